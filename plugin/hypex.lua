@@ -15,19 +15,22 @@ local function command(name, description, options)
 end
 
 ---@param choices string[]
+---@param ends_at_bar? false for a command that takes free text
 ---@return vim.api.keyset.user_command
-local function one_of(choices)
+local function one_of(choices, ends_at_bar)
   local function complete(typed)
     return vim.tbl_filter(function(choice)
       return vim.startswith(choice, typed)
     end, choices)
   end
-  return { nargs = "?", bar = true, complete = complete }
+  return { nargs = "?", bar = ends_at_bar ~= false, complete = complete }
 end
 
 command("Hypex", "Toggle the chat, or send a message", { nargs = "*", range = true })
 command("HypexAuto", "Toggle Auto mode")
 command("HypexBuild", "Build the host")
+command("HypexExport", "Write the session as Markdown", { nargs = "?", bang = true, complete = "file" })
+command("HypexImport", "Import an export or a Claude Code transcript", { nargs = "?", complete = "file" })
 command("HypexLog", "Open the log")
 command("HypexMode", "Cycle or set the run mode", one_of({ "approve", "auto", "plan" }))
 command("HypexModel", "Choose the provider, the model or its reasoning effort", { nargs = "*", bar = true })
@@ -39,6 +42,7 @@ command("HypexPrompt", "Show what the model gets, and why")
 command("HypexRedoCheckpoint", "Redo what was last undone")
 command("HypexReview", "Review the agent's changes", one_of({ "turn", "session" }))
 command("HypexRewind", "Take back the last exchange")
+command("HypexSessions", "List the sessions", one_of({ "archived", "rename", "fork", "delete" }, false))
 command("HypexSettings", "Show the settings and grants")
 command("HypexSkills", "List the skills")
 command("HypexSteering", "Make a steering rule, or open their folder", one_of({ "new", "open" }))
@@ -47,7 +51,7 @@ command("HypexTimeline", "List the checkpoints")
 command("HypexUndoCheckpoint", "Undo the agent's last batch of changes")
 
 local ACTIONS = "toggle stop new-session cycle-mode plan auto maximise settings log build card allow deny always "
-  .. "undo redo rewind timeline review prompt model profile skills pin pins"
+  .. "undo redo rewind timeline review prompt model profile skills pin pins sessions export import"
 for action in ACTIONS:gmatch("%S+") do
   local run = "<Cmd>lua require('hypex.actions')." .. action:gsub("-", "_") .. "()<CR>"
   vim.api.nvim_set_keymap("n", "<Plug>(hypex-" .. action .. ")", run, { noremap = true })

@@ -265,7 +265,7 @@ test("deleting a session's log frees its checkpoints at the next start", functio
   world:quit()
   local store = world:stored("checkpoints")[1]
   world:write({ [store .. "/objects/pack/tmp_pack_stale"] = ("x"):rep(2000000) })
-  os.remove(world:stored("sessions/*")[1])
+  os.remove(world:stored("sessions/*.jsonl")[1])
   world:open()
   world:wait("the store to shrink", function()
     return tonumber(vim.system({ "du", "-sk", store }):wait().stdout:match("%d+")) < 500
@@ -337,6 +337,7 @@ test("rewind aborts the stream, drops the exchange for good, and keeps the draft
     return world.requests[2].closed
   end)
 
+  world:type("<C-\\><C-n>ggdG")
   world:quit()
   world:open()
   world:turn("third")

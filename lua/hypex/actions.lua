@@ -54,8 +54,23 @@ function M.interrupt()
 end
 
 function M.new_session()
-  chat.open({ focus = true })
-  host.command({ type = "new_session" })
+  require("hypex.sessions").switch({ to = "new" })
+end
+
+function M.sessions()
+  require("hypex.sessions.picker").open(false)
+end
+
+function M.export()
+  require("hypex.sessions.transfer").export("", false)
+end
+
+function M.import()
+  require("hypex.sessions.transfer").choose_transcript()
+end
+
+function M.waiting()
+  require("hypex.sessions").switch({ to = "waiting" })
 end
 
 ---@param mode hypex.RunMode
@@ -174,10 +189,15 @@ end
 ---@return false?
 function M.card()
   -- In a draft, Tab belongs to the text.
-  if not state.card or (vim.fn.mode() == "i" and not input.is_empty()) then
+  if vim.fn.mode() == "i" and not input.is_empty() then
+    return false
+  elseif state.card then
+    approval.focus()
+  elseif state.status.background.waiting > 0 then
+    M.waiting()
+  else
     return false
   end
-  approval.focus()
 end
 
 function M.switch()

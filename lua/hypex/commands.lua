@@ -34,6 +34,35 @@ function M.Hypex(command)
   end
 end
 
+function M.HypexExport(command)
+  require("hypex.sessions.transfer").export(command.fargs[1] or "", command.bang)
+end
+
+function M.HypexImport(command)
+  if command.args == "" then
+    actions.import()
+  else
+    require("hypex.sessions.transfer").import(command.fargs[1])
+  end
+end
+
+function M.HypexSessions(command)
+  local verb, title = command.args:match("^(%S*)%s*(.*)$")
+  local sessions, current = require("hypex.sessions"), require("hypex.state").status.session
+  verb = verb:lower()
+  if verb == "" or verb == "archived" then
+    require("hypex.sessions.picker").open(verb == "archived")
+  elseif verb ~= "rename" and verb ~= "fork" and verb ~= "delete" then
+    notify.error("Write :HypexSessions alone, or with archived, rename [title], fork or delete.")
+  elseif not current.id then
+    notify.error("No session is open yet. Open one with :Hypex or :HypexSessions.")
+  elseif verb == "rename" and title ~= "" then
+    sessions.set_title({ id = current.id }, title)
+  else
+    sessions[verb](current)
+  end
+end
+
 function M.HypexMode(command)
   local mode = vim.trim(command.args):lower()
   if mode == "" then

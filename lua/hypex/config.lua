@@ -5,10 +5,11 @@ local M = {}
 ---@field host_path? string
 ---@field layout hypex.LayoutKind
 ---@field width number
+---@field session_picker "builtin"|"telescope"|"select"
 ---@field keys table<string, table<string, string|string[]|false>|false>|false
 
 ---@type hypex.Config
-local DEFAULTS = { layout = "split", width = 0.4, keys = {} }
+local DEFAULTS = { layout = "split", width = 0.4, session_picker = "builtin", keys = {} }
 
 ---@type table<string, { expected: string, accepts: fun(value: any): boolean }>
 local RULES = {
@@ -28,6 +29,12 @@ local RULES = {
     expected = "a share of the screen or a number of columns",
     accepts = function(value)
       return type(value) == "number" and value > 0
+    end,
+  },
+  session_picker = {
+    expected = '"builtin", "telescope" or "select"',
+    accepts = function(value)
+      return value == "builtin" or value == "telescope" or value == "select"
     end,
   },
   keys = {

@@ -48,8 +48,8 @@ end
 ---@return string
 function M.statusline()
   local state = require("hypex.state")
-  local activity = state.activity()
-  return state.mode_name() .. (activity and " · " .. activity or "")
+  local activity, background = state.activity(), state.background()
+  return state.mode_name() .. (activity and " · " .. activity or "") .. (background and " · " .. background or "")
 end
 
 return M

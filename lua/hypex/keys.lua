@@ -4,7 +4,7 @@ local notify = require("hypex.ui.notify")
 
 local M = {}
 
----@alias hypex.KeyScope "global"|"chat"|"transcript"|"input"|"card"|"popup"|"picker"|"review"
+---@alias hypex.KeyScope "global"|"chat"|"transcript"|"input"|"card"|"popup"|"picker"|"sessions"|"review"
 
 ---@class hypex.Binding
 ---@field action string
@@ -34,6 +34,7 @@ M.DEFAULTS = {
     binding("cycle_mode", "<S-Tab>", "cycle Approve, Auto, Plan", "ni"),
     binding("switch", "<Tab>", "go to the card, else the other window"),
     binding("new_session", "gn", "start a new session"),
+    binding("sessions", "go", "list the sessions"),
     binding("undo", "gz", "undo the agent's last batch"),
     binding("redo", "gZ", "redo what was undone"),
     binding("rewind", "gr", "rewind the last exchange"),
@@ -87,6 +88,13 @@ M.DEFAULTS = {
     binding("scroll_up", "<C-u>", "scroll the preview up", "ni"),
     binding("close", "<Esc> <C-c>", "close", "ni"),
   },
+  sessions = {
+    binding("rename", "<C-r>", "rename", "ni"),
+    binding("delete", "<C-x>", "delete", "ni"),
+    binding("fork", "<C-f>", "fork", "ni"),
+    binding("archive", "<C-e>", "archive, or bring back", "ni"),
+    binding("archived", "<C-a>", "show the archived ones, or the others", "ni"),
+  },
   review = {
     binding("next", "]h", "go to the next hunk"),
     binding("previous", "[h", "go to the previous hunk"),
@@ -102,7 +110,7 @@ M.DEFAULTS = {
   },
 }
 
-local SCOPES = { "input", "popup", "transcript", "chat", "card", "picker", "review", "global" }
+local SCOPES = { "input", "popup", "transcript", "chat", "card", "picker", "sessions", "review", "global" }
 local OWNER = "Hypex: "
 
 ---@param scope hypex.KeyScope

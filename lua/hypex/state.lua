@@ -26,6 +26,13 @@ local M = {}
 ---@field received integer
 ---@field can_continue boolean
 ---@field can_rewind boolean
+---@field background hypex.Background
+
+--- How many other sessions stand so.
+---@class hypex.Background
+---@field running integer
+---@field waiting integer
+---@field unread integer
 
 ---@class hypex.PublicStatus
 ---@field busy boolean
@@ -35,6 +42,7 @@ local M = {}
 ---@field profile string
 ---@field session { id?: string, title: string }
 ---@field usage hypex.Usage
+---@field background hypex.Background
 ---@field approval? { tool: string, title: string }
 
 ---@type hypex.Status
@@ -48,6 +56,7 @@ M.status = {
   received = 0,
   can_continue = false,
   can_rewind = false,
+  background = { running = 0, waiting = 0, unread = 0 },
 }
 
 ---@type hypex.Card?
@@ -83,6 +92,17 @@ function M.activity()
   return M.build_progress or (M.card and "Waiting for you") or M.status.activity or (M.is_busy() and "Starting" or nil)
 end
 
+--- The most pressing news of the other sessions.
+---@return string?
+function M.background()
+  local counts = M.status.background
+  for _, kind in ipairs({ { "waiting", "waiting" }, { "unread", "finished" }, { "running", "running" } }) do
+    if counts[kind[1]] > 0 then
+      return ("%d %s"):format(counts[kind[1]], kind[2])
+    end
+  end
+end
+
 ---@return hypex.PublicStatus
 function M.public()
   local status, given = M.status, require("hypex.config").given()
@@ -95,6 +115,7 @@ function M.public()
     profile = status.profile ~= "" and status.profile or given.profile or "default",
     session = vim.deepcopy(status.session),
     usage = vim.deepcopy(status.usage),
+    background = vim.deepcopy(status.background),
     approval = M.card and { tool = M.card.tool, title = M.card.title },
   }
 end

@@ -26,6 +26,8 @@ local STEPS = {
 local function reply_to(request)
   if not request.body then
     return { body = "{}" }
+  elseif not request.body.tools then
+    return { text = "Fix the slug tests" }
   end
   local messages, step = request.body.messages, 1
   local last = messages[#messages]

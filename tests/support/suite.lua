@@ -17,13 +17,13 @@ end
 
 function M.contains(text, part)
   if not text:find(part, 1, true) then
-    error(("expected %q in:\n%s"):format(part, text:sub(1, 3000)), 2)
+    error(("expected %q in:\n%s"):format(part, text:sub(1, 1200)), 2)
   end
 end
 
 function M.lacks(text, part)
   if text:find(part, 1, true) then
-    error(("expected no %q in:\n%s"):format(part, text:sub(1, 3000)), 2)
+    error(("expected no %q in:\n%s"):format(part, text:sub(1, 1200)), 2)
   end
 end
 

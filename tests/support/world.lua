@@ -13,7 +13,7 @@ function World:__index(name)
 end
 
 function World.new()
-  local self = setmetatable({ replies = {}, requests = {}, editors = {}, turns_seen = 0 }, World)
+  local self = setmetatable({ replies = {}, requests = {}, title_requests = {}, editors = {}, turns_seen = 0 }, World)
   self.folder = vim.uv.fs_realpath(vim.uv.fs_mkdtemp(vim.uv.os_tmpdir() .. "/hypex-XXXXXX"))
   self.workspace, self.home = self.folder .. "/ws", self.folder .. "/home"
   vim.fn.mkdir(self.workspace, "p")
@@ -21,6 +21,10 @@ function World.new()
   self.url, self.listener = model_server.start(function(request)
     if not request.body or request.head:find("^POST %S*/api/show") then
       return self.listing and self.listing(request) or { body = vim.json.encode({ data = self.models or {} }) }
+    end
+    if request.raw:find("You name chats.", 1, true) then
+      table.insert(self.title_requests, request)
+      return self.title or { text = "Scripted title", usage = { prompt_tokens = 0, completion_tokens = 0 } }
     end
     table.insert(self.requests, request)
     return self.respond and self.respond(request) or table.remove(self.replies, 1) or { text = "Done." }

@@ -5,32 +5,55 @@ local statusline = require("hypex.ui.statusline")
 local M = {}
 
 local BUTTONS = { { "↶", "rewind" }, { "+", "new_session" }, { "⚙", "settings" }, { "⛶", "maximise" } }
-local BUTTON_WIDTH = 3
-local MIN_PILL_WIDTH = 4
+--- Below this, the header leaves out its padding.
+local NARROW_WIDTH = 60
 local ACTIVITY_WIDTH = 20
+local WAITING_PILL, OTHERS_PILL = { "HypexWarning", "waiting" }, { "HypexPill", "sessions" }
 local MODE_HIGHLIGHTS = { approve = "HypexApprove", auto = "HypexAuto", plan = "HypexPlan" }
+
+--- The width to which the longest texts have to be cut so that all fit.
+---@param pills string[][]
+---@param room integer
+---@return number
+local function widest_that_fits(pills, room)
+  local widths = vim.tbl_map(function(pill)
+    return vim.fn.strdisplaywidth(pill[1])
+  end, pills)
+  table.sort(widths)
+  for index, width in ipairs(widths) do
+    local share = math.floor(room / (#widths - index + 1))
+    if width > share then
+      return share
+    end
+    room = room - width
+  end
+  return math.huge
+end
 
 ---@param width integer
 ---@return string
 function M.header(width)
-  local status = state.public()
-  local model = status.model and ("%s · %s"):format(status.provider, vim.fs.basename(status.model)) or "no model"
-  model = model .. (state.status.effort and " · " .. state.status.effort or "")
+  local status, is_narrow = state.public(), width < NARROW_WIDTH
+  local model = status.model and vim.fs.basename(status.model)
   local profile = state.status.profile_name ~= "" and state.status.profile_name or "Default"
-  local pills = { { model, "model" }, { profile, "profile" }, { status.session.title, "settings" } }
-  local room, parts = width - #BUTTONS * BUTTON_WIDTH, {}
-  for index, pill in ipairs(pills) do
-    -- The model leaves room for the profile, and the title takes what is left.
-    local share = index == 1 and math.max(room - math.min(#profile, 12) - 3, room / 2) or room
-    if share >= MIN_PILL_WIDTH + 3 then
-      local text = " " .. statusline.fit(pill[1], math.floor(share) - 3) .. " "
-      room = room - vim.fn.strdisplaywidth(text) - 1
-      table.insert(parts, statusline.button(text, "HypexPill", pill[2]) .. " ")
-    end
+  local pills = {
+    { model and table.concat({ status.provider, model, state.status.effort }, " · ") or "no model", "model" },
+    { profile, "profile" },
+    { status.session.title, "sessions" },
+  }
+  local padding, parts = is_narrow and "" or " ", {}
+  local room = width - #BUTTONS * (2 + #padding) - #pills * (1 + 2 * #padding)
+  if model and vim.fn.strdisplaywidth(pills[1][1]) > widest_that_fits(pills, room) then
+    pills[1][1] = model
+  end
+  local widest = widest_that_fits(pills, room)
+  for _, pill in ipairs(widest > 1 and pills or {}) do
+    local text = padding .. statusline.fit(pill[1], widest) .. padding
+    table.insert(parts, statusline.button(text, "HypexPill", pill[2]) .. " ")
   end
   table.insert(parts, "%=")
   for _, button in ipairs(BUTTONS) do
-    local label, is_disabled = " " .. button[1] .. " ", button[2] == "rewind" and not state.status.can_rewind
+    local label, is_disabled = padding .. button[1] .. " ", button[2] == "rewind" and not state.status.can_rewind
     table.insert(
       parts,
       is_disabled and statusline.text(label, "NonText") or statusline.button(label, "HypexAccent", button[2])
@@ -84,11 +107,14 @@ end
 function M.status(width)
   local status, badge = state.status, " " .. state.mode_name() .. " "
   local pins = #status.pins > 0 and (" %d pin%s "):format(#status.pins, #status.pins == 1 and "" or "s") or ""
-  local activity, room = state.activity(), width - #badge - #pins - 3
+  local others, are_waiting = state.background(), status.background.waiting > 0
+  others = others and " " .. others .. " " or ""
+  local activity, room = state.activity(), width - #badge - #pins - #others - 4
   local usage = usage_within(room - (activity and math.min(#activity + 3, ACTIVITY_WIDTH) or 0))
   activity = activity and statusline.fit(" ● " .. activity, room - vim.fn.strdisplaywidth(usage)) or ""
   return statusline.button(badge, MODE_HIGHLIGHTS[state.run_mode()], "cycle_mode")
     .. (pins ~= "" and " " .. statusline.button(pins, "HypexPill", "pins") or "")
+    .. (others ~= "" and " " .. statusline.button(others, unpack(are_waiting and WAITING_PILL or OTHERS_PILL)) or "")
     .. statusline.text(activity, state.card and "HypexWarning" or "HypexAccent")
     .. "%="
     .. statusline.text(usage .. " ", "HypexMuted")

@@ -13,6 +13,7 @@ local draft = ""
 local function on_change()
   require("hypex.chat.layout").fit()
   M.show_hint_if_empty(require("hypex.chat.bars").input_hint())
+  require("hypex.sessions.draft").changed()
 end
 
 ---@return integer
@@ -75,6 +76,20 @@ function M.take()
   set_text(depth > 0 and draft or "")
   depth = 0
   return text
+end
+
+--- Also out of reach of undo, which would bring one session's text into another.
+function M.clear()
+  local levels = vim.bo[M.buffer()].undolevels
+  vim.bo[M.buffer()].undolevels, depth = -1, 0
+  set_text("")
+  vim.bo[M.buffer()].undolevels = levels
+end
+
+--- Also while a recalled message stands in its place.
+---@return string
+function M.draft()
+  return depth > 0 and draft ~= "" and draft or M.text()
 end
 
 --- Puts unsent messages before whatever the user has typed since.

@@ -30,6 +30,13 @@ local function update_welcome(current)
   end
 end
 
+--- Of a very long chat, the host draws only the end until then.
+local function ask_for_earlier_at_top()
+  if vim.fn.line(".") == 1 and require("hypex.host").is_running() then
+    require("hypex.host").gesture({ type = "earlier" })
+  end
+end
+
 ---@return hypex.Canvas
 local function get_canvas()
   if canvas and canvas:is_alive() then
@@ -39,6 +46,7 @@ local function get_canvas()
   canvas, is_welcoming = Canvas.new("hypex"), false
   require("hypex.ui.window").name_buffer(canvas.buffer, "chat")
   update_welcome(canvas)
+  vim.api.nvim_create_autocmd("CursorMoved", { buffer = canvas.buffer, callback = ask_for_earlier_at_top })
   if is_replacement and require("hypex.host").is_running() then
     require("hypex.host").gesture({ type = "redraw" })
   end

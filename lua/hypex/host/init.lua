@@ -21,6 +21,10 @@ local process
 ---@type string?
 local directory
 
+--- Who waits for an answer, by ticket.
+---@type table<integer, fun(found: any)>
+local lookups, tickets = {}, 0
+
 ---@param message string
 local function report_gone(message)
   log.append(message .. "\n")
@@ -104,6 +108,21 @@ end
 ---@param request table
 function M.request(request)
   M.command(vim.tbl_extend("error", request, { type = "request" }))
+end
+
+---@param what table
+---@param answer fun(found: any)
+function M.look_up(what, answer)
+  tickets = tickets + 1
+  lookups[tickets] = answer
+  M.command({ type = "look_up", ticket = tickets, what = what })
+end
+
+---@param answer { ticket: integer, found: any }
+function M.deliver(answer)
+  local take = lookups[answer.ticket]
+  lookups[answer.ticket] = nil
+  take(answer.found)
 end
 
 --- A gesture names rows that a restarted host would draw anew, so it only restarts it.

@@ -1,6 +1,7 @@
 --- Draws what the host sends.
 local approval = require("hypex.ui.approval")
 local chat = require("hypex.chat")
+local draft = require("hypex.sessions.draft")
 local input = require("hypex.chat.input")
 local layout = require("hypex.chat.layout")
 local notify = require("hypex.ui.notify")
@@ -30,6 +31,9 @@ local draw = {
   returned = input.give_back,
   open_file = chat.open_file,
   info = notify.info,
+  draft = draft.arrive,
+  found = require("hypex.host").deliver,
+  overwrite_question = later("hypex.sessions.transfer", "confirm_overwrite"),
   compose = chat.send,
   restore_question = later("hypex.ui.restore", "ask"),
   rewind_offer = later("hypex.ui.restore", "offer_undo"),
@@ -113,7 +117,12 @@ function M.host_gone(message)
   local was_busy = state.is_busy()
   local unsent = vim.list_extend(state.status.queued, state.in_transit)
   local idle = vim.tbl_extend("force", state.status, { busy = false, queued = {}, received = 0 })
-  idle.activity, state.in_transit = nil, {}
+  idle.activity, idle.background, state.in_transit = nil, { running = 0, waiting = 0, unread = 0 }, {}
+  draft.host_gone(idle.session.id ~= nil)
+  if package.loaded["hypex.ui.picker"] then
+    require("hypex.ui.picker").close()
+  end
+  local ending = { session = idle.session.id, outcome = "error", message = message }
   transcript.append_error(message)
   M.apply({
     { kind = "problem", value = message },
@@ -121,8 +130,7 @@ function M.host_gone(message)
     { kind = "review_ended" },
     { kind = "returned", value = unsent },
     { kind = "status", value = idle },
-    was_busy and { kind = "event", value = { name = "HypexTurnEnd", data = { outcome = "error", message = message } } }
-      or nil,
+    was_busy and { kind = "event", value = { name = "HypexTurnEnd", data = ending } } or nil,
   })
 end
 

@@ -22,6 +22,7 @@ local namespace = vim.api.nvim_create_namespace("hypex.dialog")
 ---@field choices hypex.Choice[]
 ---@field is_risky? boolean
 ---@field refusal? string what saying no means
+---@field afterwards? fun() runs after any key that closes it
 
 ---@type fun()?
 local close_current
@@ -80,14 +81,20 @@ function M.open(spec)
   window.enter_in_normal_mode(float)
   vim.api.nvim_create_autocmd("WinLeave", { buffer = canvas.buffer, once = true, callback = vim.schedule_wrap(close) })
 
+  local function leave()
+    close()
+    if spec.afterwards then
+      vim.schedule(spec.afterwards)
+    end
+  end
   for _, key in ipairs({ "q", "<Esc>", "<C-c>", spec.is_risky and "n" or nil }) do
-    vim.keymap.set("n", key, close, { buffer = canvas.buffer, nowait = true })
+    vim.keymap.set("n", key, leave, { buffer = canvas.buffer, nowait = true })
   end
   for _, choice in ipairs(spec.choices) do
     vim.keymap.set("n", choice.key, function()
       local line = vim.fn.line(".")
       if not spec.is_risky or pause >= PAUSE_MS then
-        close()
+        leave()
         choice.run(line)
       end
     end, { buffer = canvas.buffer, nowait = true })

@@ -59,15 +59,11 @@ function M.show(listing)
   if listing.kind == "welcome" and (vim.bo.filetype ~= "hypex-input" or not require("hypex.chat.input").is_empty()) then
     return
   end
-  local items = {}
-  for position, item in ipairs(listing.items) do
-    local row = { id = position - 1, text = listing.rows.lines[position], paint = listing.rows.paints[position] }
-    items[position] = vim.tbl_extend("error", item, row)
-  end
+  local fuzzy = require("hypex.ui.fuzzy")
   require("hypex.ui.picker").open({
     title = listing.title,
     verb = KINDS[listing.kind].verb,
-    items = items,
+    search = fuzzy.search_in(fuzzy.items_of(listing)),
     request_preview = function(item)
       host.gesture({ type = "preview", index = item.id })
     end,

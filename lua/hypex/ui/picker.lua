@@ -6,8 +6,6 @@ local window = require("hypex.ui.window")
 
 local M = {}
 
---- More than fit any screen. Typing finds the rest.
-local MAX_LISTED = 500
 local MIN_WIDTH_SIDE_BY_SIDE = 110
 
 ---@class hypex.PickerItem
@@ -15,12 +13,24 @@ local MIN_WIDTH_SIDE_BY_SIDE = 110
 ---@field text string
 ---@field paint? hypex.Paint
 
+--- It may answer later. An answer without a count is followed by another.
+---@alias hypex.PickerSearch fun(query: string, answer: fun(matches: hypex.PickerItem[], count?: string))
+
+--- It runs once the picker has closed.
+---@class hypex.PickerAction
+---@field label string
+---@field run fun(item: any, preview?: hypex.Rows)
+---@field needs_no_item? boolean
+
 ---@class hypex.PickerSpec
 ---@field title string
 ---@field verb string what choosing does
----@field items hypex.PickerItem[]
----@field request_preview fun(item: hypex.PickerItem) to be answered through `show_preview`
+---@field query? string
+---@field search hypex.PickerSearch
+---@field request_preview fun(item: any) to be answered through `show_preview`
 ---@field on_choose fun(item: any, preview: hypex.Rows)
+---@field scope? hypex.KeyScope of `actions`
+---@field actions? table<string, hypex.PickerAction>
 
 ---@class hypex.Picker
 ---@field spec hypex.PickerSpec
@@ -30,8 +40,11 @@ local MIN_WIDTH_SIDE_BY_SIDE = 110
 ---@field preview hypex.Canvas
 ---@field windows { prompt: integer, list: integer, preview: integer }
 ---@field restore_focus fun()
----@field query? string
+---@field query? string that `matches` are for
+---@field is_searching? boolean
+---@field deferred? fun() a key that came before the matches for what was typed
 ---@field awaited? hypex.PickerItem whose preview is on its way
+---@field previewed? hypex.PickerItem
 
 ---@type hypex.Picker?
 local current
@@ -39,7 +52,7 @@ local current
 ---@return table<"prompt"|"list"|"preview", vim.api.keyset.win_config>
 local function placements()
   local top, room = window.editor_area()
-  local width, height = math.max(math.min(vim.o.columns - 2, 180), 8), math.max(room - math.floor(room / 12) * 2, 9)
+  local width, height = math.max(math.min(vim.o.columns - 2, 180), 8), math.max(room - math.floor(room / 24) * 4, 9)
   local row, col = top + math.max(math.floor((room - height) / 2), 0), math.floor((vim.o.columns - width) / 2)
   local function box(first_row, first_column, rows, columns)
     local inside =
@@ -54,7 +67,7 @@ local function placements()
       preview = box(row, col + left, height, width - left),
     }
   end
-  local listed = math.max(math.floor((height - 3) * 0.4), 3)
+  local listed = math.max(math.floor((height - 3) * 0.45), 3)
   return {
     prompt = box(row, col, 3, width),
     list = box(row + 3, col, listed, width),
@@ -67,8 +80,9 @@ end
 local function request_preview(picker)
   local item = picker.matches[picker.selected]
   if not item then
+    picker.previewed = nil
     picker.preview:replace_all(Rows.new())
-  elseif not picker.awaited then
+  elseif not picker.awaited and picker.previewed ~= item then
     picker.awaited = item
     picker.spec.request_preview(item)
   end
@@ -83,37 +97,54 @@ local function select_item(picker, position)
 end
 
 ---@param picker hypex.Picker
+---@return string
+local function typed(picker)
+  return vim.fn.getbufoneline(vim.fn.winbufnr(picker.windows.prompt), 1)
+end
+
+---@param picker hypex.Picker
+---@param query string
+---@param matches hypex.PickerItem[]
+---@param count? string
+local function show_matches(picker, query, matches, count)
+  local kept, rows, position = query == picker.query and picker.matches[picker.selected], Rows.new(), nil
+  for index, item in ipairs(matches) do
+    rows.lines[index], rows.paints[index] = item.text, item.paint or {}
+    if kept and item.id == kept.id then
+      matches[index], position = kept, index
+    end
+  end
+  picker.query, picker.matches = query, matches
+  picker.list:replace_all(rows)
+  vim.api.nvim_win_set_config(picker.windows.prompt, { title = (" %s  %s "):format(picker.spec.title, count or "…") })
+  select_item(picker, position or 1)
+end
+
+--- One search at a time, for whatever is typed when the last one ends.
+---@param picker hypex.Picker
 local function filter(picker)
-  local query = vim.fn.getbufoneline(vim.fn.winbufnr(picker.windows.prompt), 1)
-  if query == picker.query then
+  local query = typed(picker)
+  if query == picker.query or picker.is_searching then
     return
   end
-  local items, rows = picker.spec.items, Rows.new()
-  local found, positions = nil, {}
-  if query:find("%S") then
-    local candidates = vim.iter(ipairs(items)):map(function(index, item)
-      return { index = index, text = item.text }
-    end)
-    found, positions = unpack(vim.fn.matchfuzzypos(candidates:totable(), query, { key = "text" }))
-  end
-  local count = #(found or items)
-  picker.query, picker.matches = query, {}
-  for position = 1, math.min(count, MAX_LISTED) do
-    local item = items[found and found[position].index or position]
-    local paint = vim.list_slice(item.paint or {})
-    for _, character in ipairs(positions[position] or {}) do
-      vim.list_extend(
-        paint,
-        { vim.fn.byteidx(item.text, character), vim.fn.byteidx(item.text, character + 1), "HypexMatch" }
-      )
+  picker.is_searching = true
+  picker.spec.search(query, function(matches, count)
+    if current == picker then
+      picker.is_searching = count == nil
+      show_matches(picker, query, matches, count)
+      filter(picker)
+      if current == picker and picker.deferred and picker.query == typed(picker) then
+        -- As a key, since Insert mode ends only after one.
+        vim.api.nvim_feedkeys(vim.keycode("<Cmd>lua require('hypex.ui.picker').resume()<CR>"), "in", false)
+      end
     end
-    table.insert(picker.matches, item)
-    rows:extend({ lines = { item.text }, paints = { paint } })
+  end)
+end
+
+function M.resume()
+  if current and current.deferred then
+    current.deferred()
   end
-  picker.list:replace_all(rows)
-  local title = (" %s  %d/%d "):format(picker.spec.title, count, #items)
-  vim.api.nvim_win_set_config(picker.windows.prompt, { title = title })
-  select_item(picker, 1)
 end
 
 function M.close()
@@ -130,7 +161,8 @@ end
 
 ---@param id integer|string
 ---@param rows hypex.Rows
-function M.show_preview(id, rows)
+---@param focus? integer the line to bring into view
+function M.show_preview(id, rows, focus)
   local picker = current
   if not picker or not picker.awaited or picker.awaited.id ~= id then
     return
@@ -138,8 +170,9 @@ function M.show_preview(id, rows)
   local is_wanted = picker.awaited == picker.matches[picker.selected]
   picker.awaited = nil
   if is_wanted then
+    picker.previewed = picker.matches[picker.selected]
     picker.preview:replace_all(rows)
-    vim.api.nvim_win_set_cursor(picker.windows.preview, { 1, 0 })
+    window.reveal(picker.windows.preview, focus)
   else
     request_preview(picker)
   end
@@ -158,27 +191,42 @@ local function actions_of(picker)
       vim.fn.win_execute(picker.windows.preview, "normal! " .. vim.keycode(key))
     end
   end
-  local function choose()
-    filter(picker)
-    local item = picker.matches[picker.selected]
-    if item then
-      local preview =
-        { lines = vim.api.nvim_buf_get_lines(picker.preview.buffer, 0, -1, true), paints = picker.preview.paints }
-      M.close()
-      -- After Insert mode has ended or resumed, which waits for this map to finish.
-      vim.schedule(function()
-        picker.spec.on_choose(item, preview)
-      end)
+  ---@param action hypex.PickerAction
+  local function closing(action)
+    local function run()
+      filter(picker)
+      picker.deferred = picker.query ~= typed(picker) and run or nil
+      local item = picker.matches[picker.selected]
+      if not picker.deferred and (item or action.needs_no_item) then
+        local preview =
+          { lines = vim.api.nvim_buf_get_lines(picker.preview.buffer, 0, -1, true), paints = picker.preview.paints }
+        M.close()
+        -- After Insert mode has ended or resumed, which waits for this map to finish.
+        vim.schedule(function()
+          action.run(item, preview)
+        end)
+      end
     end
+    return run
   end
-  return {
+  return vim.tbl_extend("error", vim.tbl_map(closing, picker.spec.actions or {}), {
     next = move(1),
     previous = move(-1),
     scroll_down = scroll("<C-d>"),
     scroll_up = scroll("<C-u>"),
-    choose = choose,
+    choose = closing({ label = picker.spec.verb, run = picker.spec.on_choose }),
     close = M.close,
-  }
+  })
+end
+
+---@param spec hypex.PickerSpec
+---@return string?
+local function hints_for_actions(spec)
+  local hints = vim.iter(spec.scope and keys.DEFAULTS[spec.scope] or {}):map(function(binding)
+    local key = keys.label(spec.scope, binding.action)
+    return key and ("%s %s"):format(key, spec.actions[binding.action].label)
+  end)
+  return spec.scope and " " .. hints:join("  ") .. " "
 end
 
 ---@param spec hypex.PickerSpec
@@ -197,10 +245,15 @@ function M.open(spec)
     spec.verb,
     keys.label("picker", "close")
   )
+  places.preview.footer = hints_for_actions(spec)
+  vim.api.nvim_buf_set_lines(prompt, 0, -1, true, { spec.query })
   for name, buffer in pairs({ prompt = prompt, list = list.buffer, preview = preview.buffer }) do
     vim.bo[buffer].bufhidden, places[name].focusable = "wipe", name == "prompt"
-    windows[name] =
-      window.open(buffer, places[name], { wrap = name == "preview", cursorline = name == "list", winfixbuf = true })
+    windows[name] = window.open(
+      buffer,
+      places[name],
+      { wrap = name == "preview", conceallevel = 2, cursorline = name == "list", winfixbuf = true }
+    )
   end
   ---@type hypex.Picker
   local picker = {
@@ -213,7 +266,7 @@ function M.open(spec)
     restore_focus = window.remember_focus(),
   }
   current = picker
-  keys.map(prompt, { "picker" }, actions_of(picker))
+  keys.map(prompt, { "picker", spec.scope }, actions_of(picker))
   vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI", "WinLeave", "VimResized" }, {
     buffer = prompt,
     callback = vim.schedule_wrap(function(event)
@@ -232,7 +285,7 @@ function M.open(spec)
   })
   filter(picker)
   vim.api.nvim_set_current_win(windows.prompt)
-  vim.cmd.startinsert()
+  vim.cmd.startinsert({ bang = true })
 end
 
 return M

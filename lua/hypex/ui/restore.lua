@@ -84,7 +84,7 @@ function M.show_timeline(entries)
   require("hypex.ui.picker").open({
     title = "Timeline",
     verb = "go back",
-    items = vim.tbl_map(item_of, entries),
+    search = require("hypex.ui.fuzzy").search_in(vim.tbl_map(item_of, entries)),
     request_preview = function(item)
       host.errand({ errand = "preview", batch = item.id })
     end,

@@ -6,7 +6,7 @@ local M = {}
 local clickable = {}
 
 ---@param text string
----@param width integer
+---@param width number
 ---@return string
 function M.fit(text, width)
   if vim.fn.strdisplaywidth(text) <= width then

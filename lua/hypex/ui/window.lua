@@ -159,6 +159,15 @@ function M.remember_focus()
   end
 end
 
+--- Scrolls to a line, or to the top, and leaves no empty rows under the last one.
+---@param window integer
+---@param line? integer
+function M.reveal(window, line)
+  local last = vim.fn.line("$", window)
+  vim.api.nvim_win_set_cursor(window, { math.max(math.min(line or 1, last), 1), 0 })
+  vim.fn.win_execute(window, line == last and "normal! zb" or "normal! zz")
+end
+
 ---@param window integer
 function M.enter_in_normal_mode(window)
   vim.api.nvim_set_current_win(window)

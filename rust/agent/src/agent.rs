@@ -1,8 +1,7 @@
-//! The command loop: configuration, sessions, and the start and end of turns.
+//! The command loop: configuration, and which session a command is for.
 
 use std::fs::OpenOptions;
 use std::path::PathBuf;
-use std::pin::pin;
 use std::sync::Arc;
 
 use hypex_checkpoint::Store;
@@ -12,21 +11,21 @@ use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use crate::chats::{Catalogue, Chats};
 use crate::checkpoints::Checkpoints;
-use crate::controls::{Controls, Events};
+use crate::controls::Outlet;
 use crate::desk::{Completion, Desk};
 use crate::gate::grants::Grants;
 use crate::guidance::Library;
 use crate::model::Models;
 use crate::prompt::slash::{self, Action};
 use crate::restore::{Restorer, Review};
-use crate::session::{Session, State};
+use crate::session::Session;
 use crate::settings::Settings;
-use crate::turn::Turn;
 use crate::user_folders::open_private;
 use crate::{
-    Command, Editor, Errand, Event, GuidanceFault, Outcome, Record, Request, RunMode, SettingsReport, Status,
-    Submission, UserFolders,
+    Command, Editor, Errand, Event, GuidanceFault, Record, Request, RunMode, SettingsReport, Submission, Switch,
+    UserFolders,
 };
 
 pub struct Launch {
@@ -34,73 +33,36 @@ pub struct Launch {
     pub folders: UserFolders,
     pub editor: Arc<dyn Editor>,
     pub options: Value,
-    /// After a crash: the session and the mode to come back to.
+    /// After a crash: the session and the mode to come back to. The front end still has the draft.
     pub session_id: Option<String>,
     pub run_mode: Option<RunMode>,
 }
 
 /// Runs until the sender of `commands` is dropped.
 pub async fn run(launch: Launch, mut commands: mpsc::UnboundedReceiver<Command>, events: mpsc::UnboundedSender<Event>) {
-    let Launch { workspace, folders, editor, options, session_id, run_mode } = launch;
-    let data = folders.data_of(&workspace);
-    let sessions = data.join("sessions");
-    let events = Events(events);
-    let session = Arc::new(Session::resume(&sessions, session_id.as_deref(), events.clone()));
-    let store = Store::new(data.join("checkpoints"), workspace.root().into(), folders.data.clone());
-    let services = Arc::new(Services {
-        editor,
-        controls: Controls::new(events.clone()),
-        grants: Grants::in_folder(&data),
-        checkpoints: Checkpoints::new(store, &sessions),
-        review: Mutex::default(),
-        index: Arc::new(Index::new(workspace.root().into())),
-        completion: Arc::default(),
-        reported_faults: Default::default(),
-        folders,
-        data,
-    });
-    let mut agent = Agent {
-        services: services.clone(),
-        session,
-        workspace,
-        options,
-        setup: Err(String::new()),
-        configured_mode: None,
-    };
-    agent.configure();
-    run_mode.into_iter().for_each(|mode| services.controls.set_mode(mode));
-    agent.publish_idle();
-    services.checkpoints.clean_up_after_crash(&agent.session, &events).await;
-    if agent.setup.is_ok() {
-        services.checkpoints.collect_in_background(&agent.session);
-    }
-
-    while let Some(command) = commands.recv().await {
-        let mut next = agent.handle(command);
-        if services.controls.has_queue() {
-            next = agent.run_turn(&mut commands).await;
+    let mut agent = Agent::start(launch, Outlet::new(events)).await;
+    loop {
+        tokio::select! {
+            biased;
+            () = agent.chats.wait_for_news() => {}
+            command = commands.recv() => match command {
+                Some(command) => agent.handle(command).await,
+                None => return agent.chats.close().await,
+            },
         }
-        match next {
-            Next::Errand(errand) => agent.restorer().run(errand).await,
-            Next::NewSession if agent.has_content() => {
-                agent.restorer().run(Errand::EndReview).await;
-                agent.session = Arc::new(Session::new(&sessions, events.clone()));
-                // On disk at once, so that the next Neovim resumes this one and not the one before.
-                agent.session.flush();
-                agent.desk().inspect(Desk::publish).inspect(Desk::publish_model);
-            }
-            _ => continue,
-        }
-        agent.publish_idle();
+        agent.start_due_turns();
+        agent.chats.look_after_background();
     }
 }
 
 /// What lasts as long as the process.
 pub struct Services {
     pub editor: Arc<dyn Editor>,
-    pub controls: Controls,
+    pub outlet: Outlet,
+    pub catalogue: Arc<Catalogue>,
     pub grants: Grants,
     pub checkpoints: Checkpoints,
+    /// Always of the current session.
     pub review: Mutex<Option<Review>>,
     pub index: Arc<Index>,
     pub completion: Arc<Completion>,
@@ -108,6 +70,7 @@ pub struct Services {
     pub folders: UserFolders,
     /// This workspace's folder among the user's data.
     pub data: PathBuf,
+    pub is_closing: CancellationToken,
 }
 
 /// What lasts until the settings change. A turn keeps the one it began with.
@@ -120,40 +83,76 @@ pub struct Setup {
 
 struct Agent {
     services: Arc<Services>,
-    session: Arc<Session>,
+    chats: Chats,
     workspace: Workspace,
     options: Value,
     /// With broken settings nothing is sent: defaults could mean another provider or a looser mode.
     setup: Result<Arc<Setup>, String>,
     configured_mode: Option<RunMode>,
-}
-
-/// What a command leaves to be done outside a turn.
-enum Next {
-    CarryOn,
-    Stop,
-    NewSession,
-    Errand(Errand),
+    messages_received: u64,
 }
 
 impl Agent {
-    fn handle(&mut self, command: Command) -> Next {
-        let controls = &self.services.controls;
+    async fn start(launch: Launch, outlet: Outlet) -> Self {
+        let Launch { workspace, folders, editor, options, session_id, run_mode } = launch;
+        let data = folders.data_of(&workspace);
+        let store = Store::new(data.join("checkpoints"), workspace.root().into(), folders.data.clone());
+        let services = Arc::new(Services {
+            editor,
+            outlet,
+            catalogue: Arc::new(Catalogue::new(data.join("sessions"))),
+            grants: Grants::in_folder(&data),
+            checkpoints: Checkpoints::new(store, &data.join("sessions")),
+            review: Mutex::default(),
+            index: Arc::new(Index::new(workspace.root().into())),
+            completion: Arc::default(),
+            reported_faults: Default::default(),
+            folders,
+            data,
+            is_closing: CancellationToken::new(),
+        });
+        let (chats, setup) = (Chats::new(services.clone()), Err(String::new()));
+        let mut agent =
+            Self { services, chats, workspace, options, setup, configured_mode: None, messages_received: 0 };
+        let problem = agent.chats.resume(session_id.clone()).await;
+        agent.load_settings();
+        run_mode.into_iter().for_each(|mode| agent.session().controls.set_mode(mode));
+        agent.show_current();
+        if session_id.is_none() {
+            agent.services.outlet.send(Event::Draft(agent.session().draft()));
+        }
+        problem.into_iter().for_each(|problem| agent.services.outlet.problem(problem));
+        agent.check_settings();
+        agent.services.checkpoints.clean_up_after_crash(agent.session()).await;
+        if agent.setup.is_ok() {
+            agent.services.checkpoints.collect_in_background();
+        }
+        agent
+    }
+
+    /// The next command waits for this one, so that what follows a stop or a switch finds it done.
+    async fn handle(&mut self, command: Command) {
+        let outlet = self.services.outlet.clone();
         match command {
-            Command::Stop => return Next::Stop,
-            Command::NewSession => return Next::NewSession,
-            Command::Errand(errand) => return Next::Errand(errand),
-            Command::Request(request) => match self.desk() {
-                Some(desk) => desk.handle(request),
-                None if matches!(request, Request::Complete { .. } | Request::Recheck) => {}
-                None => self.configure(),
+            Command::Stop => _ = self.chats.current.stop_turn().await,
+            Command::Switch(switch) => {
+                self.switch(switch).await;
+                outlet.send(Event::Draft(self.session().draft()));
+            }
+            Command::Session(action) => self.chats.act(action).await.unwrap_or_else(|problem| outlet.problem(problem)),
+            Command::LookUp { ticket, what } => self.chats.look_up(ticket, what, &self.workspace),
+            Command::Errand(errand) => self.run_errand(errand).await,
+            Command::Request(request) => match self.desk(self.session()) {
+                Ok(desk) => desk.handle(request),
+                Err(_) if matches!(request, Request::Complete { .. } | Request::Recheck) => {}
+                Err(_) => self.configure(),
             },
-            Command::Send(submission) => return self.receive(submission),
-            Command::Answer { card, answer } => controls.answer(card, answer),
+            Command::Send(submission) => self.receive(submission).await,
+            Command::Answer { card, answer } => self.session().controls.answer(card, answer),
             Command::SetMode { mode, warned } => self.set_mode(mode, warned),
             Command::DescribeSettings => self.describe_settings(),
             Command::Revoke { grant } => {
-                self.services.grants.revoke(&grant).unwrap_or_else(|problem| controls.events.problem(problem));
+                self.services.grants.revoke(&grant).unwrap_or_else(|problem| outlet.problem(problem));
                 self.describe_settings();
             }
             Command::Configure { options } => {
@@ -161,102 +160,112 @@ impl Agent {
                 self.configure();
             }
         }
-        Next::CarryOn
     }
 
     /// Carries out a slash command that needs no model, and queues any other message.
-    fn receive(&self, submission: Submission) -> Next {
-        let (controls, text) = (&self.services.controls, submission.text.to_string());
-        let mut next = Next::CarryOn;
-        match (slash::built_in(&text).map(|(command, arguments)| (command.action, arguments)), self.desk()) {
-            (Some((Action::Help, _)), Some(desk)) => desk.help(),
-            (Some((Action::Save, arguments)), Some(desk)) => desk.save(arguments).unwrap_or_else(|problem| {
-                controls.events.problem(problem);
-                controls.events.send(Event::Returned(vec![text.clone()]));
+    async fn receive(&mut self, submission: Submission) {
+        let (session, text) = (self.session().clone(), submission.text.to_string());
+        match (slash::built_in(&text).map(|(command, arguments)| (command.action, arguments)), self.desk(&session)) {
+            (Some((Action::Help, _)), Ok(desk)) => desk.help(),
+            (Some((Action::Save, arguments)), Ok(desk)) => desk.save(arguments).unwrap_or_else(|problem| {
+                session.controls.events.problem(problem);
+                session.give_back(vec![text.clone()]);
             }),
             (Some((Action::Clear, _)), _) => {
-                if self.has_content() {
-                    self.session.record(Record::Archived);
+                self.chats.current.stop_turn().await;
+                if !session.is_empty() {
+                    // The input stays as it is, and so is the new session's draft.
+                    session.set_draft(String::new());
+                    session.record(Record::Archived);
+                    self.switch(Switch::New).await;
                 }
-                next = Next::NewSession;
             }
-            _ => controls.enqueue(submission),
+            _ => {
+                session.enqueue(submission);
+                if self.chats.current.is_running() {
+                    session.store_draft();
+                }
+            }
         }
-        controls.update_status(|status| status.received += 1);
-        next
+        self.messages_received += 1;
+        self.session().controls.update_status(|status| status.received = self.messages_received);
     }
 
-    fn has_content(&self) -> bool {
-        self.session.read(|state| *state != State::default())
-    }
-
-    fn desk(&self) -> Option<Desk> {
-        Some(Desk { services: self.services.clone(), setup: self.setup.clone().ok()?, session: self.session.clone() })
-    }
-
-    async fn run_turn(&mut self, commands: &mut mpsc::UnboundedReceiver<Command>) -> Next {
-        let (services, session) = (self.services.clone(), &*self.session.clone());
-        let controls = &services.controls;
-        controls.events.send(Event::TurnStarted);
-        if self.setup.is_err() {
+    fn start_due_turns(&mut self) {
+        let due: Vec<_> = self.chats.all_mut().filter(|chat| chat.is_due()).map(|chat| chat.session.clone()).collect();
+        if !due.is_empty() && self.setup.is_err() {
             self.configure();
         }
-        let mut next = Next::CarryOn;
-        let outcome = match self.setup.clone() {
-            Err(message) => Outcome::Error { message },
-            Ok(setup) => {
-                let stop = CancellationToken::new();
-                let desk = Desk { services: services.clone(), setup: setup.clone(), session: self.session.clone() };
-                let mut turn = pin!(
-                    Turn {
-                        services: &services,
-                        setup: &setup,
-                        session,
-                        stop: &stop,
-                        desk,
-                        guidance: Default::default()
-                    }
-                    .run()
-                );
-                loop {
-                    tokio::select! {
-                        biased;
-                        // Commands that follow a stop belong to the time after this turn.
-                        command = commands.recv(), if !stop.is_cancelled() => {
-                            match command.map_or(Next::Stop, |command| self.handle(command)) {
-                                Next::CarryOn => {}
-                                Next::Errand(errand) if !errand.stops_turn() => drop(tokio::spawn(self.restorer().run(errand))),
-                                after_the_turn => {
-                                    next = after_the_turn;
-                                    stop.cancel();
-                                }
-                            }
-                        }
-                        outcome = &mut turn => break outcome,
-                    }
-                }
-            }
-        };
-        if services.checkpoints.record_turn(session).await {
-            services.checkpoints.collect_in_background(session);
-            self.restorer().run(Errand::ExtendReview).await;
+        let starts: Vec<_> = due.iter().map(|session| (self.desk(session), self.restorer(session))).collect();
+        for (chat, (desk, restorer)) in self.chats.all_mut().filter(|chat| chat.is_due()).zip(starts) {
+            chat.start_turn(desk, restorer);
         }
-        // A message that never went out comes back by itself, and the exchange before it was not meant.
-        if matches!(next, Next::Errand(Errand::Rewind)) && !session.read(|state| state.conversation.turn_is_open) {
-            next = Next::CarryOn;
+    }
+
+    async fn run_errand(&mut self, errand: Errand) {
+        if !errand.stops_turn() && self.chats.current.is_running() {
+            return drop(tokio::spawn(self.restorer(self.session()).run(errand)));
         }
-        session.close_turn(outcome.clone());
-        let unsent: Vec<_> = controls.take_queue().iter().map(|submission| submission.text.to_string()).collect();
-        if !unsent.is_empty() {
-            controls.events.send(Event::Returned(unsent));
+        let was_never_sent = self.chats.current.stop_turn().await;
+        // Such a message comes back by itself, and the exchange before it was not meant.
+        if !(was_never_sent && matches!(errand, Errand::Rewind)) {
+            self.restorer(self.session()).run(errand).await;
         }
-        self.publish_idle();
-        controls.events.send(Event::TurnEnded(outcome));
-        next
+        self.session().publish();
+    }
+
+    async fn switch(&mut self, switch: Switch) {
+        let (left, stays) = (self.session().clone(), self.chats.stays_at(&switch));
+        if !stays {
+            self.restorer(&left).run(Errand::EndReview).await;
+            left.controls.hide();
+        }
+        let remark = self.chats.switch(switch, &self.workspace).await;
+        if !stays {
+            self.show_current();
+        }
+        remark
+            .unwrap_or_else(|problem| Some(Event::Problem(problem)))
+            .into_iter()
+            .for_each(|event| self.services.outlet.send(event));
+        if self.session().id != left.id {
+            // On disk at once, so that the next Neovim resumes this one and not the one before.
+            self.session().flush();
+            self.session().mark_used();
+        }
+        if self.session().id != left.id && !self.chats.current.is_running() {
+            self.services.checkpoints.clean_up_after_crash(self.session()).await;
+        }
+    }
+
+    fn show_current(&self) {
+        let session = self.session();
+        session.controls.update_status(|status| status.received = self.messages_received);
+        session.publish();
+        self.desk(session).ok().inspect(Desk::publish).inspect(Desk::publish_model);
+        session.show();
+    }
+
+    fn session(&self) -> &Arc<Session> {
+        &self.chats.current.session
+    }
+
+    fn desk(&self, session: &Arc<Session>) -> Result<Desk, String> {
+        Ok(Desk { services: self.services.clone(), setup: self.setup.clone()?, session: session.clone() })
+    }
+
+    fn restorer(&self, session: &Arc<Session>) -> Restorer {
+        let workspace = self.setup.as_ref().map_or(&self.workspace, |setup| &setup.workspace).clone();
+        Restorer { services: self.services.clone(), session: session.clone(), workspace }
     }
 
     fn configure(&mut self) {
-        let controls = &self.services.controls;
+        self.load_settings();
+        self.check_settings();
+        self.desk(self.session()).ok().inspect(Desk::publish).inspect(Desk::publish_model);
+    }
+
+    fn load_settings(&mut self) {
         self.setup =
             Settings::load(&self.services.folders.settings_file(), self.options.clone()).and_then(|settings| {
                 let workspace = self.workspace.with_extra_roots(&settings.extra_roots);
@@ -264,29 +273,30 @@ impl Agent {
                 let library = Library::new(workspace.clone(), std::env::home_dir());
                 Ok(Arc::new(Setup { settings, workspace, library, models: Models::default() }))
             });
-        let setup = match &self.setup {
-            Ok(setup) => setup.clone(),
-            Err(problem) => {
-                return controls.events.problem(format!("{problem} Correct it in setup() or :HypexSettings."));
-            }
-        };
-        self.services.checkpoints.store.set_limits(setup.settings.checkpoints.into());
-        let mode = setup.settings.run_mode;
-        if self.configured_mode.replace(mode) != Some(mode) {
-            controls.set_mode(mode);
+        let Ok(Setup { settings, .. }) = self.setup.as_deref() else { return };
+        self.services.checkpoints.store.set_limits(settings.checkpoints.into());
+        if self.configured_mode.replace(settings.run_mode) != Some(settings.run_mode) {
+            self.session().controls.set_mode(settings.run_mode);
         }
+    }
+
+    fn check_settings(&self) {
+        let outlet = &self.services.outlet;
+        let setup = match &self.setup {
+            Ok(setup) => setup,
+            Err(problem) => return outlet.problem(format!("{problem} Correct it in setup() or :HypexSettings.")),
+        };
         let catalog = setup.library.catalog();
         self.services.report_faults(&catalog, &setup.workspace);
         // Also readies the keywords and triggers for the first message.
         catalog.choose_skills("", &[]);
         if let Err(problem) = catalog.choose_profile(&setup.settings.profile, "") {
-            controls.events.problem(format!("Option profile: {problem}"));
+            outlet.problem(format!("Option profile: {problem}"));
         }
-        self.desk().inspect(Desk::publish).inspect(Desk::publish_model);
     }
 
     fn set_mode(&self, mode: RunMode, warned: bool) {
-        let controls = &self.services.controls;
+        let controls = &self.session().controls;
         let accepted = self.services.folders.data.join("auto-accepted");
         if mode == RunMode::Auto && warned {
             // Without the marker the warning merely comes again.
@@ -299,37 +309,12 @@ impl Agent {
 
     fn describe_settings(&self) {
         let grants = self.services.grants.list();
-        self.services.controls.events.send(Event::Settings(SettingsReport {
+        self.services.outlet.send(Event::Settings(SettingsReport {
             file: self.services.folders.settings_file().display().to_string(),
             workspace: self.workspace.root().display().to_string(),
             effective: self.setup.as_ref().map_or(Value::Null, |setup| serde_json::json!(setup.settings)),
             problem: self.setup.as_ref().err().or(grants.as_ref().err()).cloned(),
             grants: grants.unwrap_or_default(),
         }));
-    }
-
-    fn restorer(&self) -> Restorer {
-        let workspace = self.setup.as_ref().map_or(&self.workspace, |setup| &setup.workspace).clone();
-        Restorer { services: self.services.clone(), session: self.session.clone(), workspace }
-    }
-
-    fn publish_idle(&self) {
-        let info = self.session.info();
-        let (usage, spending, can_continue, can_rewind) =
-            self.session.read(|State { conversation, spending, .. }| {
-                (conversation.usage, *spending, conversation.can_continue, conversation.title.is_some())
-            });
-        self.services.controls.update_status(|status| {
-            *status = Status {
-                busy: false,
-                activity: None,
-                session: info,
-                usage,
-                spending,
-                can_continue,
-                can_rewind,
-                ..status.clone()
-            };
-        });
     }
 }

@@ -1,14 +1,14 @@
 //! The workspace's checkpoint store, used off the thread that serves the editor.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use hypex_checkpoint::{Effect, Result, Store};
 use tokio_util::sync::CancellationToken;
 
-use crate::controls::Events;
 use crate::files::blocking;
 use crate::session::Session;
 use crate::session::record::{Counts, Record};
@@ -22,6 +22,8 @@ const COLLECTION_SHARE: u32 = 200;
 pub struct Checkpoints {
     pub store: Arc<Store>,
     sessions: PathBuf,
+    /// Those to which this process has added, unless their session is deleted.
+    threads_in_use: Mutex<HashSet<String>>,
     is_warm: AtomicBool,
     next_collection: Arc<Mutex<Instant>>,
     pub has_said_too_broad: AtomicBool,
@@ -29,9 +31,16 @@ pub struct Checkpoints {
 
 impl Checkpoints {
     pub fn new(store: Store, sessions: &Path) -> Self {
-        let (is_warm, has_said_too_broad) = Default::default();
+        let (threads_in_use, is_warm, has_said_too_broad) = Default::default();
         let next_collection = Arc::new(Mutex::new(Instant::now()));
-        Self { store: Arc::new(store), sessions: sessions.into(), is_warm, next_collection, has_said_too_broad }
+        Self {
+            store: Arc::new(store),
+            sessions: sessions.into(),
+            threads_in_use,
+            is_warm,
+            next_collection,
+            has_said_too_broad,
+        }
     }
 
     pub async fn with<T: Send + 'static>(&self, work: impl FnOnce(&Store) -> Result<T> + Send + 'static) -> Result<T> {
@@ -48,14 +57,28 @@ impl Checkpoints {
         }
     }
 
-    /// A thread lives as long as its session's log does.
-    pub fn collect_in_background(&self, current: &Session) {
-        let (store, sessions, current, due) =
-            (self.store.clone(), self.sessions.clone(), current.id.clone(), self.next_collection.clone());
+    pub fn release(&self, thread: &str) {
+        self.threads_in_use().remove(thread);
+        self.collect_now();
+    }
+
+    fn threads_in_use(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.threads_in_use.lock().expect("nothing panics while holding the threads")
+    }
+
+    pub fn collect_in_background(&self) {
+        if self.next_collection.try_lock().is_ok_and(|due| *due <= Instant::now()) {
+            self.collect_now();
+        }
+    }
+
+    /// A thread lives as long as its session's log does, or while a full disk keeps that log in memory.
+    fn collect_now(&self) {
+        let (store, sessions, due) = (self.store.clone(), self.sessions.clone(), self.next_collection.clone());
+        let in_use = self.threads_in_use().clone();
         tokio::task::spawn_blocking(move || {
-            let started = Instant::now();
-            let Some(mut due) = due.try_lock().ok().filter(|due| **due <= started) else { return };
-            let is_wanted = |id: &str| id == current || Session::file(&sessions, id).try_exists().unwrap_or(true);
+            let (Ok(mut due), started) = (due.lock(), Instant::now()) else { return };
+            let is_wanted = |id: &str| in_use.contains(id) || Session::file(&sessions, id).try_exists().unwrap_or(true);
             if let Err(error) = store.collect(&is_wanted) {
                 tracing::warn!("cannot tidy the checkpoint store: {error}");
             }
@@ -64,6 +87,7 @@ impl Checkpoints {
     }
 
     pub async fn record_end(&self, session: &Session, step: u64, effect: Option<Effect>) {
+        self.threads_in_use().insert(session.id.clone());
         let effects = Vec::from_iter(effect.clone());
         let described = match effect {
             Some(_) => self.with(move |store| store.describe(&effects, MAX_COUNTED_FILES)).await.ok(),
@@ -97,7 +121,8 @@ impl Checkpoints {
     }
 
     /// Closes the steps that a crash left open.
-    pub async fn recover(&self, session: &Session, events: &Events) {
+    pub async fn recover(&self, session: &Session) {
+        let events = &session.controls.events;
         for opening in session.read(|state| state.timeline.unclosed.clone()) {
             let (thread, step) = (session.id.clone(), opening.step);
             match self.with(move |store| store.recover(&thread, &opening)).await {
@@ -108,11 +133,11 @@ impl Checkpoints {
         }
     }
 
-    pub async fn clean_up_after_crash(&self, session: &Session, events: &Events) {
-        self.recover(session, events).await;
+    pub async fn clean_up_after_crash(&self, session: &Session) {
+        self.recover(session).await;
         if let Some(effect) = session.read(|state| state.timeline.unfinished.last().cloned()) {
             let _ = self.with(move |store| store.clean_up_after(&effect)).await;
-            events.problem("An undo or redo was cut short. Run it again to finish it.".into());
+            session.controls.events.problem("An undo or redo was cut short. Run it again to finish it.".into());
         }
     }
 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Errand, FileChange, Grant, GuidanceFault, Listing, Outcome, Question, Record, Request, RestoredFile, ReviewFile,
-    RunMode, Suggestion, TimelineEntry,
+    Background, Errand, FileChange, Found, Grant, GuidanceFault, Listing, Lookup, Outcome, Question, Record, Request,
+    RestoredFile, ReviewFile, RunMode, SessionAction, Suggestion, Switch, TimelineEntry,
 };
 
 #[derive(Debug, Deserialize)]
@@ -34,7 +34,12 @@ pub enum Command {
         #[serde(default)]
         warned: bool,
     },
-    NewSession,
+    Switch(Switch),
+    Session(SessionAction),
+    LookUp {
+        ticket: u64,
+        what: Lookup,
+    },
     Errand(Errand),
     Request(Request),
     DescribeSettings,
@@ -82,14 +87,30 @@ pub enum Answer {
 
 #[derive(Debug)]
 pub enum Event {
-    /// The whole chat: of a session that became the current one, or after a rewind.
+    /// The chat of a session that became the current one, or after a rewind. A long one may first come in part.
     History(Vec<Record>),
     Recorded(Record),
     /// Says something that is no part of the session.
     Problem(String),
     Status(Status),
-    TurnStarted,
-    TurnEnded(Outcome),
+    /// These two come for sessions in the background too.
+    TurnStarted {
+        session: String,
+    },
+    TurnEnded {
+        session: String,
+        outcome: Outcome,
+    },
+    /// Of the session that is now the current one.
+    Draft(String),
+    Found {
+        ticket: u64,
+        found: Found,
+    },
+    /// An export would replace this file.
+    OverwriteQuestion {
+        path: String,
+    },
     CallProgress {
         call_id: String,
         progress: Progress,
@@ -191,6 +212,7 @@ pub struct Status {
     /// The last turn ended before its work did.
     pub can_continue: bool,
     pub can_rewind: bool,
+    pub background: Background,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

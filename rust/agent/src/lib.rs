@@ -1,6 +1,7 @@
 //! The agent: commands in, events out. It reaches the editor only through [`Editor`].
 
 mod agent;
+mod chats;
 mod checkpoints;
 mod controls;
 mod desk;
@@ -18,10 +19,12 @@ mod session;
 mod settings;
 mod shell;
 mod tools;
+mod transfer;
 mod turn;
 mod user_folders;
 
 pub use agent::{Launch, run};
+pub use chats::interface::*;
 pub use desk::interface::*;
 pub use editor::{
     Buffer, BufferText, BufferUpdate, Diagnostic, Editor, EditorError, Save, Symbol, UserActivity, Which,

@@ -38,10 +38,12 @@ impl UserFolders {
 
 /// Opens a file that only its owner can read, making its folders as needed.
 pub(crate) fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<std::fs::File> {
-    if let Some(folder) = path.parent() {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    }
+    path.parent().map_or(Ok(()), create_private_folder)?;
     options.mode(0o600).open(path)
+}
+
+pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// The files in `folder` with that extension, most recently written first.

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::{AsyncReadExt, StreamExt, TryStreamExt, stream};
 use hypex_agent::EditorError;
 use nvim_rs::{Handler, Neovim};
 use rmpv::Value;
@@ -41,7 +42,9 @@ pub fn connect() -> io::Result<(Connection, mpsc::UnboundedReceiver<Notification
         rustix::io::ioctl_fionbio(&fd, true)?;
         io::Result::Ok(fd)
     });
-    let reader = pipe::Receiver::from_owned_fd_unchecked(input?)?.compat();
+    // At the end of its input, nvim-rs drops the notifications that it has read and not yet handled.
+    let pause = stream::once(tokio::task::yield_now()).map(|()| io::Result::Ok([])).boxed().into_async_read();
+    let reader = pipe::Receiver::from_owned_fd_unchecked(input?)?.compat().chain(pause);
     let writer = pipe::Sender::from_owned_fd_unchecked(output?)?.compat_write();
     let (sender, notifications) = mpsc::unbounded_channel();
     let deferred = Deferred::default();

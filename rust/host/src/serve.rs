@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::editor::NeovimEditor;
 use crate::rpc::{self, Connection, Notification};
@@ -21,6 +21,8 @@ use crate::view::{Pace, View};
 
 /// The shortest time between two batches of a streaming reply.
 const FRAME: Duration = Duration::from_millis(40);
+/// Neovim signals the host right after it has sent the draft.
+const LAST_WORDS: Duration = Duration::from_millis(50);
 /// For a running turn to stop its command and finish the log.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
@@ -59,9 +61,13 @@ pub async fn serve() -> Result<(), Box<dyn Error>> {
     let agent = tokio::spawn(hypex_agent::run(launch, command_receiver, event_sender));
 
     let mut terminate = signal(SignalKind::terminate())?;
+    let terminated = async {
+        terminate.recv().await;
+        sleep(LAST_WORDS).await;
+    };
     tokio::select! {
         () = relay(view, connection, notifications, commands, events) => {}
-        _ = terminate.recv() => {}
+        () = terminated => {}
     }
     let _ = timeout(SHUTDOWN_GRACE, agent).await;
     Ok(())

@@ -98,6 +98,11 @@ impl StagedFile {
         fs::set_permissions(&self.staged, Permissions::from_mode(mode)).map(|()| self)
     }
 
+    /// Fails with `AlreadyExists` rather than replace anything.
+    pub fn commit_as_new(self) -> io::Result<()> {
+        Ok(self.staged.persist_noclobber(&self.target)?)
+    }
+
     pub fn commit(self) -> io::Result<()> {
         match self.in_place {
             true => fs::copy(&self.staged, &self.target).map(drop),

@@ -45,6 +45,12 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
     }
 }
 
+/// With single spaces for all white space and control characters.
+pub fn on_one_line(text: &str) -> String {
+    let words = text.split(|char: char| char.is_whitespace() || char.is_control()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ")
+}
+
 /// A markdown fence that nothing in `content` can close.
 fn fence_for(content: &str) -> String {
     let longest_run = content.split(|c| c != '`').map(str::len).max().unwrap_or(0);

@@ -32,7 +32,7 @@ impl Desk {
             Err(_) if !has_draft && !draft.text.is_empty() => {
                 return Box::pin(self.inspect(Submission { text: ".".into(), ..draft })).await;
             }
-            Err(problem) => return self.services.controls.events.problem(problem),
+            Err(problem) => return self.session.controls.events.problem(problem),
         };
         let mut items = self.session.read(|state| request_items(&snapshot, &state.conversation, has_draft));
         items.extend(

@@ -8,7 +8,7 @@ use crate::{Event, Record, guidance, tools};
 
 impl Desk {
     pub fn help(&self) {
-        let status = self.services.controls.status();
+        let status = self.session.controls.status();
         let model = status
             .provider
             .zip(status.model)

@@ -63,7 +63,7 @@ impl Desk {
             Request::ListPins => return drop(tokio::spawn(self.list_pins())),
             Request::InspectPrompt { draft } => return drop(tokio::spawn(self.inspect(draft))),
         };
-        done.unwrap_or_else(|problem| self.services.controls.events.problem(problem));
+        done.unwrap_or_else(|problem| self.session.controls.events.problem(problem));
     }
 
     /// Shows the session's profile and pins in the status.
@@ -74,7 +74,7 @@ impl Desk {
         let (id, name) = catalog
             .profile(&setting)
             .map_or((guidance::slug(&setting), "Auto".into()), |found| (found.id.clone(), found.name.clone()));
-        self.services.controls.update_status(|status| {
+        self.session.controls.update_status(|status| {
             if status.profile != id || id != profile::AUTO {
                 (status.profile, status.profile_name) = (id, name);
             }
@@ -92,7 +92,7 @@ impl Desk {
     }
 
     fn send(&self, event: Event) {
-        self.services.controls.events.send(event);
+        self.session.controls.events.send(event);
     }
 
     fn set_profile(&self, name: &str) -> Result<(), String> {
@@ -186,16 +186,16 @@ impl Services {
         );
         let new: Vec<_> = faults.iter().filter(|fault| !before.contains(fault)).collect();
         for GuidanceFault { path, line, message } in new.iter().take(MAX_FAULT_LINES) {
-            self.controls.events.problem(format!("{}:{line} is not loaded. {message}", workspace.show(path.as_ref())));
+            self.outlet.problem(format!("{}:{line} is not loaded. {message}", workspace.show(path.as_ref())));
         }
         if let Some(more) = new.len().checked_sub(MAX_FAULT_LINES).filter(|&more| more > 0) {
-            self.controls.events.problem(format!(
+            self.outlet.problem(format!(
                 "{} not loaded. :HypexPrompt lists them.",
                 text::counted(more, "more file is", "more files are")
             ));
         }
         if faults != before {
-            self.controls.events.send(Event::Faults(faults));
+            self.outlet.send(Event::Faults(faults));
         }
     }
 }

@@ -39,7 +39,7 @@ impl Desk {
         let name = choice.as_ref().map(|choice| choice.provider.as_str()).or(model::default_provider(settings));
         let provider = name.and_then(|name| settings.providers.get(name));
         let effort = self.effort();
-        self.services.controls.update_status(|status| {
+        self.session.controls.update_status(|status| {
             status.provider = name.map(str::to_owned);
             status.model = choice
                 .as_ref()
@@ -52,7 +52,7 @@ impl Desk {
             tokio::spawn(async move {
                 let Err(problem) = desk.model().await else { return };
                 let has_none = problem == model::NO_MODEL;
-                desk.services.controls.events.problem(problem);
+                desk.session.controls.events.problem(problem);
                 if has_none {
                     desk.list_providers("welcome").await;
                 }
@@ -65,7 +65,7 @@ impl Desk {
         let is_current =
             self.model_choice().is_none_or(|choice| (&choice.provider, &choice.model) == (&model.provider, &model.id));
         let context_window = model.facts().context_window;
-        self.services.controls.update_status(|status| {
+        self.session.controls.update_status(|status| {
             if is_current {
                 (status.provider, status.model, status.context_window) =
                     (Some(model.provider.clone()), Some(model.id.clone()), context_window);
@@ -90,7 +90,7 @@ impl Desk {
             .trim()
             .split_once(char::is_whitespace)
             .map_or((words.trim(), ""), |(first, rest)| (first, rest.trim()));
-        let (current, provider) = (self.services.controls.status().provider, first.to_owned());
+        let (current, provider) = (self.session.controls.status().provider, first.to_owned());
         match (first, rest, current) {
             ("providers", "", _) => drop(tokio::spawn(self.list_providers("providers"))),
             ("key", "", current) => {
@@ -106,7 +106,7 @@ impl Desk {
                 let found = EFFORTS.iter().find(|(name, _)| name.eq_ignore_ascii_case(level));
                 let (_, effort) = found.ok_or("The effort is default, none, low, medium or high.")?;
                 self.session.record(Record::EffortChosen { effort: *effort });
-                self.services.controls.update_status(|status| status.effort = *effort);
+                self.session.controls.update_status(|status| status.effort = *effort);
             }
             ("", _, None) => drop(tokio::spawn(self.list_providers("providers"))),
             ("", _, Some(current)) => drop(tokio::spawn(self.list_models(current))),
@@ -126,7 +126,7 @@ impl Desk {
         let choice = ModelChoice { provider, model };
         self.session.record(Record::ModelChosen(choice.clone()));
         if let Err(error) = remembered::write(&self.services.folders, choice) {
-            self.services.controls.events.problem(format!("Cannot remember the model for new chats: {error}."));
+            self.session.controls.events.problem(format!("Cannot remember the model for new chats: {error}."));
         }
         self.publish_model();
     }
@@ -145,7 +145,7 @@ impl Desk {
 
     /// Asks for the key where there is none, or none that works.
     async fn list_models(self, name: String) {
-        let (settings, events) = (&self.setup.settings, &self.services.controls.events);
+        let (settings, events) = (&self.setup.settings, &self.session.controls.events);
         let Some(provider) = settings.providers.get(&name) else { return self.list_providers("providers").await };
         let takes_typed_key = keys::can_be_typed(provider) && !provider.base_url.is_empty();
         let listed = match self.setup.models.client(settings, &name).await {
@@ -175,7 +175,7 @@ impl Desk {
             None => {}
         }
 
-        let status = self.services.controls.status();
+        let status = self.session.controls.status();
         let current = status.model.filter(|_| status.provider.as_ref() == Some(&name));
         if let Some(usual) = current.as_ref().or(provider.model.as_ref()) {
             models.extend(models.is_empty().then(|| ModelInfo { id: usual.clone(), ..ModelInfo::default() }));
@@ -206,7 +206,7 @@ impl Desk {
     }
 
     async fn list_providers(self, kind: &'static str) {
-        let (settings, current) = (&self.setup.settings, self.services.controls.status().provider);
+        let (settings, current) = (&self.setup.settings, self.session.controls.status().provider);
         let own = settings.own_providers();
         let names: Vec<_> = own.chain(presets::names().map(|name| -> &str { name })).map(str::to_owned).collect();
         let mut items = join_all(names.into_iter().map(|name| self.provider_item(name, current.clone()))).await;

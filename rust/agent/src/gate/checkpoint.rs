@@ -44,7 +44,7 @@ impl<'a> Guard<'a> {
                 )
             }
         };
-        services.controls.set_activity("Taking a checkpoint");
+        session.controls.set_activity("Taking a checkpoint");
         let (thread, label, stop) =
             (session.id.clone(), text::shorten(&format!("{tool} {subject}"), 200), stop.clone());
         let begun = services
@@ -60,11 +60,11 @@ impl<'a> Guard<'a> {
 
     /// Records what the call changed, then brings the buffers up to date.
     pub async fn close(mut self, written: Option<FileChange>, result: &mut ToolResult) {
-        let Context { services, setup, .. } = self.context;
+        let Context { services, setup, session, .. } = self.context;
         if let Some(step) = self.step.take()
             && let Err(error) = self.record_effect(step, written).await
         {
-            services.controls.events.problem(format!("The closing snapshot failed: {error}. Undo will ask first."));
+            session.controls.events.problem(format!("The closing snapshot failed: {error}. Undo will ask first."));
         }
         let Some(open_files) = self.open_files else { return };
         for path in open_files.reload_changed(&*services.editor, WhenDeleted::KeepText).await {

@@ -12,7 +12,7 @@ use hypex_workspace::text;
 use policy::Verdict;
 
 use crate::tools::{self, Applied, Context, Prepared, Tool, ToolError};
-use crate::{Answer, Card, Event, Progress, Proposal, ToolResult, ToolStatus};
+use crate::{Answer, Card, Progress, Proposal, ToolResult, ToolStatus};
 
 /// The result of a call that did not run.
 type Refusal = Box<ToolResult>;
@@ -35,7 +35,7 @@ pub async fn pass(call: &ToolCall, context: Context<'_>) -> ToolResult {
     let applied = match cleared {
         Err(refusal) => Err(*refusal),
         Ok(()) => {
-            context.services.controls.set_activity(&format!("Running {}", tool.name));
+            context.session.controls.set_activity(&format!("Running {}", tool.name));
             context.report(Progress::Running(String::new()));
             // Not raced with a stop: a tool that is cut short has to end in a known state by itself.
             prepared.apply.await.map_err(failure)
@@ -54,7 +54,7 @@ async fn unless_stopped<T>(work: impl Future<Output = Result<T, Refusal>>, conte
 }
 
 fn check_mode(tool: &Tool, context: Context<'_>) -> Result<(), Refusal> {
-    if policy::blocks(*context.services.controls.mode.borrow(), tool) { Err(blocked().into()) } else { Ok(()) }
+    if policy::blocks(*context.session.controls.mode.borrow(), tool) { Err(blocked().into()) } else { Ok(()) }
 }
 
 async fn admit<'a>(call: &ToolCall, context: Context<'a>) -> Result<(&'static Tool, Prepared<'a>), Refusal> {
@@ -78,7 +78,7 @@ async fn authorise(
     warning: Option<String>,
     context: Context<'_>,
 ) -> Result<(), Refusal> {
-    let controls = &context.services.controls;
+    let controls = &context.session.controls;
     let mut slot = None;
     let mut mode = controls.mode.subscribe();
     loop {
@@ -121,7 +121,7 @@ struct CardOnShow<'a>(Context<'a>);
 
 impl Drop for CardOnShow<'_> {
     fn drop(&mut self) {
-        self.0.services.controls.events.send(Event::Card(None));
+        self.0.session.controls.take_card_down();
     }
 }
 

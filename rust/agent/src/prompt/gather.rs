@@ -126,7 +126,7 @@ impl Gatherer<'_> {
         turn.forbids_tools |= matches!(action, Some((Action::Ask(Material::Nothing, _), _)));
         turn.command_to_run = action.filter(|(action, _)| *action == Action::Run).map(|(_, command)| command.into());
 
-        let mode = *self.services.controls.mode.borrow();
+        let mode = *self.session.controls.mode.borrow();
         Ok(Snapshot {
             typed: typed.clone(),
             expansion,
@@ -163,7 +163,7 @@ impl Gatherer<'_> {
         let mut mentions = mentions_in(words);
         let beyond = mentions.drain(mentions.len().min(MAX_MENTIONS)..).count();
         for mention in &mentions {
-            self.services.controls.set_activity("Gathering context");
+            self.session.controls.set_activity("Gathering context");
             let has_room =
                 attachments.iter().map(|attachment| attachment.body.len()).sum::<usize>() < MAX_ATTACHED_BYTES;
             let attached = if has_room {

@@ -35,6 +35,8 @@ impl Restorer {
         // Also keeps errands in order, and two restores apart.
         let review = &mut *self.services.review.lock().await;
         let done = match errand {
+            // The review is another session's, and nobody is there to answer a question.
+            _ if !self.session.controls.events.is_shown() => Ok(()),
             Errand::Restore { target, decision } => self.restore(target, decision, review).await,
             Errand::Rewind => {
                 self.rewind();
@@ -58,7 +60,7 @@ impl Restorer {
             Errand::Review { path, line, action } => self.act_in_review(&path, line, action, review).await,
         };
         if let Err(cause) = done {
-            self.services.controls.events.problem(format!("Cannot use the checkpoint: {cause}."));
+            self.session.controls.events.problem(format!("Cannot use the checkpoint: {cause}."));
         }
     }
 
@@ -88,7 +90,7 @@ impl Restorer {
     }
 
     fn send(&self, event: Event) {
-        self.services.controls.events.send(event);
+        self.session.controls.events.send(event);
     }
 
     fn say(&self, text: &str) {

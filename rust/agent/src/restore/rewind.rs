@@ -33,6 +33,6 @@ impl Restorer {
         });
         self.session.record(Record::Rewind { records });
         self.session.close_turn(Outcome::Stopped);
-        message.into_iter().for_each(|text| self.send(Event::Returned(vec![text])));
+        self.session.give_back(Vec::from_iter(message));
     }
 }

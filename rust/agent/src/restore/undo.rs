@@ -20,7 +20,7 @@ impl Restorer {
     ) -> Result<(), Failure> {
         let only = if let Target::File { path, .. } = &target { Some(path.clone()) } else { None };
         if only.is_none() {
-            self.services.checkpoints.recover(&self.session, &self.services.controls.events).await;
+            self.services.checkpoints.recover(&self.session).await;
         }
         match self.session.read(|state| route_to(&target, &state.timeline)) {
             Ok((effects, intent)) => {

@@ -30,7 +30,7 @@ pub struct Conversation {
     pub usage: Usage,
     /// Of the next request: as the server last counted it, and what has changed since.
     pub size_bytes: usize,
-    pub title: Option<String>,
+    pub first_words: Option<String>,
     /// What the user has taken back since their last message.
     pub untold_restores: Vec<String>,
     pub turn_is_open: bool,
@@ -74,7 +74,7 @@ impl Conversation {
                 let request = expansion.as_ref().unwrap_or(text);
                 self.add_user_message(&format!("{context}{request}"), images);
                 self.latest_request.extend([if self.latest_request.is_empty() { "" } else { "\n\n" }, request]);
-                self.title.get_or_insert_with(|| first_words(text));
+                self.first_words.get_or_insert_with(|| first_words(text));
                 (self.layers, self.turn_is_open, self.can_continue) = (layers.clone(), true, false);
                 self.note_seen(seen);
                 self.untold_restores.clear();
@@ -294,6 +294,6 @@ fn is_sheddable(result: &str, has_rules: bool) -> bool {
     result.len() >= MIN_SHED_BYTES && !has_rules
 }
 
-fn first_words(message: &str) -> String {
-    text::shorten(&message.split_whitespace().take(TITLE_WORDS).collect::<Vec<_>>().join(" "), 60)
+pub fn first_words(message: &str) -> String {
+    text::shorten(&text::on_one_line(&message.split_whitespace().take(TITLE_WORDS).collect::<Vec<_>>().join(" ")), 60)
 }

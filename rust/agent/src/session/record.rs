@@ -122,12 +122,25 @@ pub enum Record {
     Unpinned {
         name: String,
     },
-    /// By `/clear`.
+    Titled {
+        title: Title,
+        /// Of asking the model for it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        usage: Option<Usage>,
+    },
+    /// Until the next message, or `Unarchived`.
     Archived,
+    Unarchived,
     /// Drops that many records from the end of the chat.
     Rewind {
         records: usize,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Title {
+    pub text: String,
+    pub is_users: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -197,11 +210,27 @@ pub enum Outcome {
     Limit {
         iterations: u32,
     },
-    /// The host died. Recorded when the session is next opened.
+    /// Neovim or the host ended. After a crash, it is recorded when the session is next opened.
     Interrupted,
 }
 
 impl Record {
+    pub fn is_piece(&self) -> bool {
+        matches!(self, Self::Text { .. } | Self::Reasoning { .. })
+    }
+
+    /// It may change the session's label, or is likely to be the log's last for a while.
+    pub fn renews_label(&self) -> bool {
+        use Record::*;
+        matches!(self, User { .. } | TurnEnd { .. } | Titled { .. } | Archived | Unarchived | Rewind { .. })
+    }
+
+    /// It means nothing without this session's own checkpoints or log, and so no other session may get it.
+    pub fn is_local(&self) -> bool {
+        use Record::*;
+        matches!(self, StepBegan { .. } | StepEnded { .. } | RestoreBegan { .. } | RestoreEnded { .. } | Rewind { .. })
+    }
+
     /// Joins two pieces of the same kind.
     pub fn absorb(&mut self, next: &Self) -> bool {
         match (self, next) {

@@ -3,7 +3,8 @@
 use hypex_provider::{Effort, Usage};
 
 use super::conversation::Conversation;
-use super::record::Record;
+use super::log::Label;
+use super::record::{Record, Title};
 use super::timeline::Timeline;
 use crate::Spending;
 use crate::model::ModelChoice;
@@ -21,11 +22,36 @@ pub struct State {
     /// Overrides the option, with the model's default if the inner one is `None`.
     pub effort: Option<Option<Effort>>,
     pub pins: Vec<Pin>,
+    pub title: Option<Title>,
+    pub is_archived: bool,
     /// A rewind gives no money back.
     pub spending: Spending,
 }
 
 impl State {
+    pub fn of(records: Vec<Record>) -> Self {
+        let mut state = Self::default();
+        records.into_iter().for_each(|record| state.apply(&record));
+        state
+    }
+
+    pub fn label(&self) -> Label {
+        let title = self.title.as_ref().map(|title| title.text.clone());
+        Label { title, first_words: self.conversation.first_words.clone(), is_archived: self.is_archived }
+    }
+
+    /// Records from which another session gets this chat and its choices, but not its checkpoints.
+    pub fn portable(&self) -> Vec<Record> {
+        let choices = [
+            self.title.clone().map(|title| Record::Titled { title, usage: None }),
+            self.model.clone().map(Record::ModelChosen),
+            self.effort.map(|effort| Record::EffortChosen { effort }),
+            self.profile.clone().map(|name| Record::ProfileChosen { name }),
+        ];
+        let pins = self.pins.iter().map(|pin| Record::Pinned { pin: pin.clone() });
+        choices.into_iter().flatten().chain(pins).chain(self.history.iter().cloned()).collect()
+    }
+
     pub fn apply(&mut self, record: &Record) {
         self.timeline.apply(record, &self.history);
         for Usage { cost, .. } in usages_in(record) {
@@ -39,7 +65,8 @@ impl State {
             | Record::StepEnded { .. }
             | Record::RestoreBegan { .. }
             | Record::RestoreEnded { .. } => {}
-            Record::Archived => {}
+            Record::Archived | Record::Unarchived => self.is_archived = *record == Record::Archived,
+            Record::Titled { title, .. } => self.title = Some(title.clone()),
             Record::ProfileChosen { name } => self.profile = Some(name.clone()),
             Record::Unpinned { name } => self.pins.retain(|pin| pin.name() != *name),
             Record::Pinned { pin } => {
@@ -53,8 +80,11 @@ impl State {
                     .extend(dropped.into_iter().filter(|record| matches!(record, Record::FilesRestored { .. })));
                 self.conversation = Conversation::default();
                 self.history.iter().for_each(|record| self.conversation.apply(record));
+                // The model's title was about the first message.
+                self.title.take_if(|title| !title.is_users && self.conversation.first_words.is_none());
             }
             _ => {
+                self.is_archived &= !matches!(record, Record::User { .. });
                 self.conversation.apply(record);
                 if !self.history.last_mut().is_some_and(|last| last.absorb(record)) {
                     self.history.push(record.clone());
@@ -66,7 +96,7 @@ impl State {
 
 fn usages_in(record: &Record) -> &[Usage] {
     match record {
-        Record::ReplyEnd { usage, .. } => usage.as_slice(),
+        Record::ReplyEnd { usage, .. } | Record::Titled { usage, .. } => usage.as_slice(),
         Record::Summarised { usages, .. } => usages,
         _ => &[],
     }

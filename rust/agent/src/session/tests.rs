@@ -7,26 +7,26 @@ use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
 
 use super::State;
-use super::log::{Log, OpenError};
-use super::record::{Layers, Outcome, Record, ToolResult, ToolStatus};
+use super::log::{self, Log, OpenError};
+use super::record::{Layers, Outcome, Record, Title, ToolResult, ToolStatus};
 
-fn any_record() -> impl Strategy<Value = Record> {
-    let call = |id| ToolCall { id, name: "read_file".into(), ..ToolCall::default() };
-    let user = |text| Record::User {
+pub fn any_record() -> impl Strategy<Value = Record> {
+    let call = |(id, arguments)| ToolCall { id, arguments, name: "read_file".into(), ..ToolCall::default() };
+    let user = |(text, context)| Record::User {
         images: Vec::new(),
         text,
-        context: String::new(),
+        context,
         chips: Vec::new(),
         layers: Layers::new(),
         expansion: None,
         seen: Vec::new(),
     };
-    let text = || "(?s).{0,6}";
+    let text = || "(?s)(.|\n|\r\n| |```|~~~|## You|-->|<!-- hypex end -->|<!-- hypex-2 1 |</details>){0,7}";
     prop_oneof![
-        text().prop_map(user),
+        (text(), text()).prop_map(user),
         text().prop_map(|text| Record::Text { text }),
         text().prop_map(|text| Record::Reasoning { text }),
-        prop::collection::vec("[ab]?".prop_map(call), 0..3).prop_map(|calls| Record::ReplyEnd {
+        prop::collection::vec(("[ab]?", text()).prop_map(call), 0..3).prop_map(|calls| Record::ReplyEnd {
             calls,
             usage: None,
             opaque: None,
@@ -38,6 +38,10 @@ fn any_record() -> impl Strategy<Value = Record> {
         }),
         (0..4usize).prop_map(|records| Record::Rewind { records }),
         text().prop_map(|summary| Record::Summarised { summary, latest_request: None, usages: Vec::new() }),
+        (text(), any::<bool>())
+            .prop_map(|(text, is_users)| Record::Titled { title: Title { text, is_users }, usage: None }),
+        Just(Record::Archived),
+        text().prop_map(|text| Record::Notice { text }),
         Just(Record::Shed { results: 1 }),
         (0..3u64).prop_map(|step| {
             let before = Snapshot { disk: "tree".into(), unsaved: None };
@@ -63,7 +67,10 @@ fn live(mut records: Vec<Record>, log: &mut Log) -> State {
             state.conversation.make_ids_unique(calls);
         }
         state.apply(record);
-        log.append(record).unwrap();
+        log.push(record);
+        if record.renews_label() {
+            log.push_label(state.label());
+        }
     }
     log.flush().unwrap();
     state
@@ -77,9 +84,8 @@ proptest! {
         let folder = TempDir::new().unwrap();
         let path = folder.path().join("s.jsonl");
         let expected = live(records, &mut Log::new(path.clone()));
-        let mut replayed = State::default();
-        Log::open(&path).unwrap().1.records.iter().for_each(|record| replayed.apply(record));
-        prop_assert_eq!(replayed, expected);
+        prop_assert_eq!(log::last_label(&path).unwrap_or_default(), expected.label());
+        prop_assert_eq!(State::of(log::read(&path).unwrap().records), expected);
     }
 
     #[test]
@@ -106,12 +112,12 @@ proptest! {
         let bytes = fs::read(&path).unwrap();
         fs::write(&path, &bytes[..cut.index(bytes.len())]).unwrap();
 
-        let (mut log, torn) = Log::open(&path).unwrap();
+        let (mut log, torn) = (Log::lock(&path).unwrap(), log::read(&path).unwrap());
         let added = Record::Notice { text: "later".into() };
-        log.append(&added).unwrap();
-        drop(log);
+        log.push(&added);
+        log.flush().unwrap();
         prop_assert!(torn.damaged_lines <= 1);
-        prop_assert_eq!(Log::open(&path).unwrap().1.records, [torn.records, vec![added]].concat());
+        prop_assert_eq!(log::read(&path).unwrap().records, [torn.records, vec![added]].concat());
     }
 }
 
@@ -121,10 +127,10 @@ fn a_log_in_use_or_from_a_newer_hypex_is_left_alone() {
     let path = folder.path().join("s.jsonl");
     let mut first = Log::new(path.clone());
     first.flush().unwrap();
-    assert!(matches!(Log::open(&path), Err(OpenError::InUse)));
+    assert!(matches!(Log::lock(&path), Err(OpenError::InUse)));
     drop(first);
     fs::write(&path, "{\"hypex_session\":99}\n").unwrap();
-    assert!(matches!(Log::open(&path), Err(OpenError::TooNew(99))));
+    assert!(matches!(log::read(&path), Err(OpenError::TooNew(99))));
 }
 
 #[test]
@@ -134,9 +140,10 @@ fn records_that_could_not_be_written_are_written_later() {
     fs::write(&obstacle, "").unwrap();
     let mut log = Log::new(obstacle.join("s.jsonl"));
     let notices = ["first", "second"].map(|text| Record::Notice { text: text.into() });
-    assert!(log.append(&notices[0]).is_err());
+    log.push(&notices[0]);
+    assert!(log.flush().is_err());
     fs::remove_file(&obstacle).unwrap();
-    log.append(&notices[1]).unwrap();
-    drop(log);
-    assert_eq!(Log::open(&obstacle.join("s.jsonl")).unwrap().1.records, notices);
+    log.push(&notices[1]);
+    log.flush().unwrap();
+    assert_eq!(log::read(&obstacle.join("s.jsonl")).unwrap().records, notices);
 }

@@ -115,8 +115,7 @@ impl Timeline {
     fn begin_batch(&mut self, id: u64, history: &[Record]) {
         let exchange = last_exchange(history);
         let reply_end = history.iter().rposition(|record| matches!(record, Record::ReplyEnd { .. })).unwrap_or(0);
-        let is_piece = |record: &&Record| matches!(record, Record::Text { .. } | Record::Reasoning { .. });
-        let reply_start = reply_end - history[..reply_end].iter().rev().take_while(is_piece).count();
+        let reply_start = reply_end - history[..reply_end].iter().rev().take_while(|record| record.is_piece()).count();
         let (exchange_start, prompt) = exchange.unwrap_or_default();
         // Going back to an exchange's first batch hands its message back, too.
         let is_first = self.batches.last().is_none_or(|last| last.history_before < Some(exchange_start));

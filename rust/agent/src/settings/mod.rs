@@ -18,7 +18,7 @@ use crate::tools;
 
 const DAY_SECONDS: u64 = 24 * 60 * 60;
 /// Read and checked by the editor alone.
-const EDITOR_OPTIONS: &[&str] = &["host_path", "keys", "layout", "width"];
+const EDITOR_OPTIONS: &[&str] = &["host_path", "keys", "layout", "session_picker", "width"];
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

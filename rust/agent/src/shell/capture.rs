@@ -128,8 +128,12 @@ fn readable(output: &[u8]) -> String {
     let last_state = |line: &[u8]| {
         let state =
             line.rsplit_str("\r").find(|state| !state.is_empty()).unwrap_or_default().to_str_lossy().into_owned();
-        // The stripper would drop tabs with the other control characters.
-        state.split('\t').map(strip_ansi_escapes::strip_str).collect::<Vec<_>>().join("\t") + "\n"
+        without_colours(&state) + "\n"
     };
     output.lines().map(last_state).collect()
+}
+
+pub fn without_colours(output: &str) -> String {
+    // The stripper would drop tabs with the other control characters.
+    output.split('\t').map(strip_ansi_escapes::strip_str).collect::<Vec<_>>().join("\t")
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+pub use capture::without_colours;
 use capture::{Capture, Source};
 use group::Group;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use crate::agent::{Services, Setup};
 use crate::prompt::TurnGuidance;
 use crate::session::Session;
-use crate::{Editor, EditorError, Event, FileChange, Progress, Proposal, ToolResult};
+use crate::{Editor, EditorError, FileChange, Progress, Proposal, ToolResult};
 
 pub static ALL: &[Tool] = &[
     read_file::TOOL,
@@ -32,6 +32,10 @@ pub static ALL: &[Tool] = &[
 ];
 
 pub const MAX_COMMAND_TIME: std::time::Duration = std::time::Duration::from_secs(300);
+
+/// What other agents' tools call the parameter that says what a call is about.
+const FOREIGN_SUBJECTS: &[&str] =
+    &["command", "file_path", "pattern", "path", "url", "query", "subject", "description"];
 
 pub static SCHEMAS: LazyLock<Vec<ToolSchema>> = LazyLock::new(|| ALL.iter().map(Tool::schema).collect());
 
@@ -94,8 +98,12 @@ pub fn list_of_names() -> String {
 
 /// The path, pattern or command that a call is about.
 pub fn subject_of(call: &ToolCall) -> Option<String> {
-    let parameter = named(&call.name)?.parameters.first()?;
-    call.parse_arguments().ok()?.get(parameter.name)?.as_str().map(str::to_owned)
+    let arguments = call.parse_arguments().ok()?;
+    let subject = match named(&call.name) {
+        Some(tool) => arguments.get(tool.parameters.first()?.name),
+        None => FOREIGN_SUBJECTS.iter().find_map(|name| arguments.get(*name)),
+    };
+    subject?.as_str().map(str::to_owned)
 }
 
 impl Tool {
@@ -134,7 +142,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn report(self, progress: Progress) {
-        self.services.controls.events.send(Event::CallProgress { call_id: self.call_id.into(), progress });
+        self.session.controls.report(self.call_id, progress);
     }
 }
 

@@ -29,13 +29,13 @@ const INSTRUCTION: &str = "You write the notes from which a coding agent carries
 impl Turn<'_> {
     pub(super) async fn keep_within_window(&self, model: &Model) -> Result<(), Error> {
         let Some(window) = window_bytes(model) else { return Ok(()) };
-        let share = || self.session.read(|state| state.conversation.size_bytes) * 100 / window;
+        let share = || self.desk.session.read(|state| state.conversation.size_bytes) * 100 / window;
         if share() >= FULL {
             self.shed();
             let history_bytes = |state: &State| -> usize {
                 state.conversation.summarisable().iter().map(|message| crate::session::spell(message).len()).sum()
             };
-            if share() >= ROOMY && self.session.read(history_bytes) * 100 / window >= WORTH_SUMMARISING {
+            if share() >= ROOMY && self.desk.session.read(history_bytes) * 100 / window >= WORTH_SUMMARISING {
                 self.summarise(model, "").await?;
             }
         }
@@ -44,10 +44,10 @@ impl Turn<'_> {
 
     /// Tells whether there was anything to shed.
     pub(super) fn shed(&self) -> bool {
-        let results = self.session.read(|state| state.conversation.sheddable());
+        let results = self.desk.session.read(|state| state.conversation.sheddable());
         if results > 0 {
-            self.session.record(Record::Shed { results });
-            self.publish_usage();
+            self.desk.session.record(Record::Shed { results });
+            self.desk.session.publish();
         }
         results > 0
     }
@@ -55,6 +55,7 @@ impl Turn<'_> {
     /// Tells whether there was anything to summarise. The history may be many times what the model can read at once.
     pub(super) async fn summarise(&self, model: &Model, focus: &str) -> Result<bool, Error> {
         let transcript = self
+            .desk
             .session
             .read(|state| state.conversation.summarisable().iter().map(spell).collect::<Vec<_>>().join("\n\n"));
         if transcript.is_empty() {
@@ -82,18 +83,18 @@ impl Turn<'_> {
             }
         }
         let kept_bytes = (piece_bytes / 2).max(MIN_PIECE_BYTES);
-        let latest_request = self.session.read(|state| {
+        let latest_request = self.desk.session.read(|state| {
             state.conversation.unfinished_request().map(|request| text::without_middle(request, kept_bytes))
         });
-        self.session.record(Record::Summarised {
+        self.desk.session.record(Record::Summarised {
             summary: text::without_middle(&summary, kept_bytes),
             latest_request,
             usages,
         });
         // The messages that changed the prompt's layers are gone.
         let system = self.guidance().snapshot.as_ref().map(prompt::system_record);
-        system.into_iter().for_each(|record| self.session.record(record));
-        self.publish_usage();
+        system.into_iter().for_each(|record| self.desk.session.record(record));
+        self.desk.session.publish();
         Ok(true)
     }
 

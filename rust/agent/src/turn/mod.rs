@@ -2,6 +2,7 @@
 
 mod compaction;
 mod reply;
+pub mod title;
 
 use std::sync::{Mutex, MutexGuard};
 
@@ -10,15 +11,13 @@ use hypex_provider::ToolCall;
 use hypex_workspace::text;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Services, Setup};
 use crate::desk::Desk;
 use crate::guidance::profile::AUTO;
 use crate::model::Model;
 use crate::prompt::TurnGuidance;
 use crate::prompt::slash::{self, Action};
-use crate::session::Session;
 use crate::tools::{self, Context};
-use crate::{Event, Outcome, Record, Submission, gate, prompt};
+use crate::{Outcome, Record, Submission, gate, prompt};
 
 /// One result may fill a quarter of the window.
 const RESULTS_IN_WINDOW: usize = 4;
@@ -26,17 +25,18 @@ const MAX_PARALLEL_READS: usize = 8;
 const MAX_BROKEN_REPLIES: u32 = 3;
 
 pub struct Turn<'a> {
-    pub services: &'a Services,
-    pub setup: &'a Setup,
-    pub session: &'a Session,
-    pub stop: &'a CancellationToken,
-    pub desk: Desk,
-    pub guidance: Mutex<TurnGuidance>,
+    desk: &'a Desk,
+    stop: &'a CancellationToken,
+    guidance: Mutex<TurnGuidance>,
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
+    pub fn at(desk: &'a Desk, stop: &'a CancellationToken) -> Self {
+        Self { desk, stop, guidance: Mutex::default() }
+    }
+
     pub async fn run(self) -> Outcome {
-        let controls = &self.services.controls;
+        let controls = &self.desk.session.controls;
         let model = &*match self.stop.run_until_cancelled(self.desk.model()).await {
             None => return Outcome::Stopped,
             Some(Ok(model)) => model,
@@ -46,7 +46,7 @@ impl Turn<'_> {
             }
         };
         self.desk.keep_remembered_model();
-        self.guidance().catalog = self.setup.library.catalog();
+        self.guidance().catalog = self.desk.setup.library.catalog();
         let (mut iterations, mut broken_replies, mut is_answered) = (0, 0, false);
         while !self.stop.is_cancelled() {
             if controls.has_queue() {
@@ -65,7 +65,7 @@ impl Turn<'_> {
                     break;
                 }
             }
-            if iterations == self.setup.settings.max_iterations.get() {
+            if iterations == self.desk.setup.settings.max_iterations.get() {
                 return Outcome::Limit { iterations };
             }
             iterations += 1;
@@ -91,7 +91,7 @@ impl Turn<'_> {
 
     /// Tells whether a message went out. One that cannot returns to the user. Fails if nothing was done.
     async fn deliver_queue(&self, model: &Model) -> Result<bool, String> {
-        let controls = &self.services.controls;
+        let controls = &self.desk.session.controls;
         let (mut delivered, mut returned) = (Err(String::new()), Vec::new());
         for submission in controls.take_queue() {
             let typed = submission.text.to_string();
@@ -115,9 +115,8 @@ impl Turn<'_> {
             }
             returned.push(typed);
         }
-        if !returned.is_empty() {
-            controls.events.send(Event::Returned(returned));
-        }
+        self.desk.session.give_back(returned);
+        self.desk.session.store_draft();
         delivered
     }
 
@@ -128,7 +127,7 @@ impl Turn<'_> {
 
     /// Gives the command of a `/run`.
     async fn deliver(&self, submission: &Submission) -> Result<Option<String>, String> {
-        let &Self { services, setup, session, stop, .. } = self;
+        let (Desk { services, setup, session }, stop) = (self.desk, self.stop);
         // Nothing else runs in this turn meanwhile, and a stop ends it.
         let mut guidance = std::mem::take(&mut *self.guidance());
         let snapshot = self.desk.gatherer(stop).snapshot(submission, &mut guidance).await;
@@ -140,9 +139,8 @@ impl Turn<'_> {
             .read(|state| prompt::records_for(&snapshot, &state.conversation))
             .into_iter()
             .for_each(|record| session.record(record));
-        let info = session.info();
-        services.controls.update_status(|status| {
-            (status.session, status.can_continue, status.can_rewind) = (info, false, true);
+        session.publish();
+        session.controls.update_status(|status| {
             status.profile_name =
                 format!("{}{}", if status.profile == AUTO { "Auto: " } else { "" }, snapshot.profile.item.name);
         });
@@ -156,8 +154,8 @@ impl Turn<'_> {
         let arguments =
             serde_json::json!({ "command": command, "timeout_ms": tools::MAX_COMMAND_TIME.as_millis() }).to_string();
         let mut calls = vec![ToolCall { name: "run_command".into(), arguments, ..ToolCall::default() }];
-        self.session.read(|state| state.conversation.make_ids_unique(&mut calls));
-        self.session.record(Record::ReplyEnd { calls: calls.clone(), usage: None, opaque: None, reasoning_ms: 0 });
+        self.desk.session.read(|state| state.conversation.make_ids_unique(&mut calls));
+        self.desk.session.record(Record::ReplyEnd { calls: calls.clone(), usage: None, opaque: None, reasoning_ms: 0 });
         self.run_calls(&calls, model).await;
     }
 
@@ -165,15 +163,10 @@ impl Turn<'_> {
         self.guidance.lock().expect("nothing panics while holding the guidance")
     }
 
-    fn publish_usage(&self) {
-        let figures = self.session.read(|state| (state.conversation.usage, state.spending));
-        self.services.controls.update_status(|status| (status.usage, status.spending) = figures);
-    }
-
     /// Neighbouring read-only calls run together. Any other call runs alone, in its place.
     async fn run_calls(&self, calls: &[ToolCall], model: &Model) {
         let reads = |call: &ToolCall| tools::named(&call.name).is_none_or(|tool| !tool.modifies);
-        let &Self { services, setup, session, stop, ref guidance, .. } = self;
+        let (Desk { services, setup, session }, stop, guidance) = (self.desk, self.stop, &self.guidance);
         self.guidance().known = session.read(|state| state.conversation.layers.clone());
         for group in calls.chunk_by(|earlier, later| reads(earlier) && reads(later)) {
             let passes = group.iter().map(|call| async move {
@@ -184,12 +177,12 @@ impl Turn<'_> {
                 if let Some(window) = compaction::window_bytes(model).filter(|_| result.layers.is_empty()) {
                     result.content = text::without_middle(&result.content, window / RESULTS_IN_WINDOW);
                 }
-                self.session.record(Record::ToolResult { call_id: call.id.clone(), result });
+                self.desk.session.record(Record::ToolResult { call_id: call.id.clone(), result });
             }
         }
     }
 
     fn notice(&self, text: String) {
-        self.session.record(Record::Notice { text });
+        self.desk.session.record(Record::Notice { text });
     }
 }

@@ -44,7 +44,7 @@ impl Turn<'_> {
                     ));
                 }
                 Error::StaleReasoning(_) if !std::mem::replace(&mut has_dropped_reasoning, true) => {
-                    self.session.record(Record::ReasoningDropped)
+                    self.desk.session.record(Record::ReasoningDropped)
                 }
                 Error::ContextOverflow { window, .. } => {
                     model.limit_window(*window);
@@ -56,7 +56,7 @@ impl Turn<'_> {
                     }
                 }
                 Error::BadKey(_) => {
-                    self.setup.models.disconnect(&model.provider);
+                    self.desk.setup.models.disconnect(&model.provider);
                     return Err(error);
                 }
                 _ if has_images && error.is_about_images() => {
@@ -66,15 +66,15 @@ impl Turn<'_> {
                 _ => return Err(error),
             }
         };
-        self.session.read(|state| state.conversation.make_ids_unique(&mut calls));
-        let reasoning_ms = heard.reasoning.map_or(0, |(first, last)| (last - first).as_millis() as u64);
-        self.session.record(Record::ReplyEnd {
+        self.desk.session.read(|state| state.conversation.make_ids_unique(&mut calls));
+        let reasoning_ms = heard.reasoning.map_or(0, |(first, last)| (last - first).as_millis() as u64 + 1);
+        self.desk.session.record(Record::ReplyEnd {
             calls: calls.clone(),
             usage: Some(priced(usage, model)),
             opaque,
             reasoning_ms,
         });
-        self.publish_usage();
+        self.desk.session.publish();
         match finish {
             Finish::OutputLimit => self.notice("The reply was cut off at the model's output limit.".into()),
             Finish::Filtered => self.notice("The provider's content filter ended the reply.".into()),
@@ -101,7 +101,7 @@ impl Turn<'_> {
         activity: &str,
         mut on_delta: impl FnMut(Delta<'_>) + Send,
     ) -> Result<Completion, Error> {
-        let controls = &self.services.controls;
+        let controls = &self.desk.session.controls;
         let mut retry = 0;
         loop {
             controls.set_activity(activity);
@@ -135,7 +135,7 @@ impl Turn<'_> {
     fn request(&self, model: &Model) -> (EncodedRequest, u64) {
         let tools = if model.refuses_tools.load(Relaxed) { &[][..] } else { &tools::SCHEMAS };
         let effort = self.desk.effort();
-        self.session.read(|State { conversation, .. }| {
+        self.desk.session.read(|State { conversation, .. }| {
             let (mut messages, mut bytes) = (conversation.messages(), conversation.system.len());
             for message in &mut messages {
                 let (Message::User { text, .. }
@@ -152,29 +152,29 @@ impl Turn<'_> {
                 messages,
                 tools,
                 effort,
-                cache_key: &self.session.id,
+                cache_key: &self.desk.session.id,
             };
             (model.client.encode(&request), (bytes / BYTES_PER_TOKEN) as u64)
         })
     }
 
     async fn stream(&self, model: &Model, request: EncodedRequest, heard: &mut Heard) -> Result<Completion, Error> {
-        let controls = &self.services.controls;
+        let controls = &self.desk.session.controls;
         let streaming = self.ask(model, request, "Waiting for the model", |delta| match delta {
             Delta::Text(text) => {
                 heard.text = true;
                 controls.set_activity("Writing");
-                self.session.record(Record::Text { text: text.into() });
+                self.desk.session.record(Record::Text { text: text.into() });
             }
             Delta::Reasoning(text) => {
                 let now = Instant::now();
                 heard.reasoning.get_or_insert((now, now)).1 = now;
                 controls.set_activity("Thinking");
-                self.session.record(Record::Reasoning { text: text.into() });
+                self.desk.session.record(Record::Reasoning { text: text.into() });
             }
             Delta::Call(name) => {
                 if name == "run_command" && *controls.mode.borrow() != RunMode::Plan {
-                    self.services.checkpoints.warm_in_background(self.stop);
+                    self.desk.services.checkpoints.warm_in_background(self.stop);
                 }
                 controls.set_activity(&format!("Preparing {}", tools::named(name).map_or("a call", |tool| tool.name)));
             }
@@ -182,7 +182,7 @@ impl Turn<'_> {
         let saving = async {
             loop {
                 tokio::time::sleep(LOG_INTERVAL).await;
-                self.session.flush();
+                self.desk.session.flush();
             }
         };
         tokio::select! {

@@ -15,7 +15,11 @@ pub fn changed_files(files: &[ChangedFile], total: usize, skipped: &[String]) ->
     let heading = Row::styled(&format!("Changed {}", counted(total, "file", "files")), "HypexTool");
     let mut rows = vec![heading.then("  :HypexReview walks them", MUTED)];
     rows.extend(
-        files.iter().map(|file| file_row("- ", file)).chain(and_more(total - files.len())).chain(not_covered(skipped)),
+        files
+            .iter()
+            .map(|file| file_row("- ", file))
+            .chain(and_more(total.saturating_sub(files.len())))
+            .chain(not_covered(skipped)),
     );
     rows
 }
@@ -28,7 +32,7 @@ pub fn restored_files(title: &str, files: &[RestoredFile], total: usize) -> Vec<
     [Row::styled(&format!("↶ {title}"), "HypexTool")]
         .into_iter()
         .chain(files.iter().map(row))
-        .chain(and_more(total - files.len()))
+        .chain(and_more(total.saturating_sub(files.len())))
         .collect()
 }
 

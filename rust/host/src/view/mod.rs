@@ -8,6 +8,7 @@ mod listing;
 mod location;
 mod markdown;
 mod row;
+mod sessions;
 mod sheet;
 mod transcript;
 
@@ -68,6 +69,8 @@ pub enum Gesture {
     Preview {
         index: usize,
     },
+    /// The user is at the top of the transcript.
+    Earlier,
     /// The user deleted the transcript's buffer.
     Redraw,
     /// The plugin has a problem of its own to show.
@@ -87,6 +90,7 @@ impl View {
             Event::History(history) => {
                 self.transcript = Transcript::of(&history);
                 self.reset = Some(update("reset", json!({ "messages": recalled_messages(&history) })));
+                self.status.queued.clear();
                 self.is_urgent = true;
             }
             Event::Recorded(record) => self.is_urgent |= self.transcript.apply(&record),
@@ -96,8 +100,13 @@ impl View {
                 self.send("problem", json!(text));
             }
             Event::Status(status) => self.show_status(status),
-            Event::TurnStarted => self.announce("HypexTurnStart", Value::Null),
-            Event::TurnEnded(outcome) => self.announce("HypexTurnEnd", outcome_data(&outcome)),
+            Event::TurnStarted { session } => self.announce("HypexTurnStart", json!({ "session": session })),
+            Event::TurnEnded { session, outcome } => self.announce("HypexTurnEnd", turn_end(&session, &outcome)),
+            Event::Draft(text) => self.send("draft", json!(text)),
+            Event::Found { ticket, found } => {
+                self.send("found", json!({ "ticket": ticket, "found": sessions::to_wire(&found) }))
+            }
+            Event::OverwriteQuestion { path } => self.send("overwrite_question", json!(path)),
             Event::Card(card) => {
                 self.send("card", json!(card.as_ref().map(card::to_wire)));
                 if let Some(card) = &card {
@@ -176,6 +185,7 @@ impl View {
                 return self
                     .send("preview", preview.unwrap_or_else(|| json!({ "id": index, "rows": row::to_wire(&[]) })));
             }
+            Gesture::Earlier => self.transcript.sheet.allow_more_backlog().then_some("Earlier messages follow above."),
             Gesture::Redraw => {
                 self.transcript.sheet.forget_buffer();
                 self.reset = Some(update("reset", json!({})));
@@ -274,14 +284,15 @@ fn update(kind: &str, value: Value) -> Value {
     [("kind", kind.into()), ("value", value)].into_iter().collect()
 }
 
-fn outcome_data(outcome: &Outcome) -> Value {
-    match outcome {
-        Outcome::Done => json!({ "outcome": "done" }),
-        Outcome::Stopped => json!({ "outcome": "stopped" }),
-        Outcome::Limit { .. } => json!({ "outcome": "limit" }),
-        Outcome::Error { message } => json!({ "outcome": "error", "message": message }),
-        Outcome::Interrupted => json!({ "outcome": "error" }),
-    }
+fn turn_end(session: &str, outcome: &Outcome) -> Value {
+    let (outcome, message) = match outcome {
+        Outcome::Done => ("done", None),
+        Outcome::Stopped => ("stopped", None),
+        Outcome::Limit { .. } => ("limit", None),
+        Outcome::Error { message } => ("error", Some(message)),
+        Outcome::Interrupted => ("error", None),
+    };
+    json!({ "session": session, "outcome": outcome, "message": message })
 }
 
 fn recalled_messages(history: &[Record]) -> Vec<&str> {

@@ -8,6 +8,8 @@ use super::row::Row;
 /// What Neovim takes in a millisecond or two.
 const BATCH_ROWS: usize = 400;
 const BATCH_BYTES: usize = 64_000;
+/// More of an old chat is drawn only on request.
+const BACKLOG_ROWS: usize = 100_000;
 
 #[derive(Default)]
 pub struct Sheet {
@@ -15,6 +17,7 @@ pub struct Sheet {
     dirty: BTreeSet<usize>,
     /// This many items at the top have never been drawn. A resumed session is drawn from its end.
     backlog: usize,
+    backlog_rows_left: usize,
     buffer_rows: usize,
 }
 
@@ -71,7 +74,25 @@ impl Sheet {
     /// Leaves everything so far to be drawn bit by bit, after any news.
     pub fn defer_all(&mut self) {
         self.dirty.clear();
-        self.backlog = self.slots.len();
+        (self.backlog, self.backlog_rows_left) = (self.slots.len(), BACKLOG_ROWS);
+    }
+
+    /// Tells whether any was being held back.
+    pub fn allow_more_backlog(&mut self) -> bool {
+        let is_held_back = self.backlog > 0 && self.backlog_rows_left == 0;
+        self.backlog_rows_left += if is_held_back { BACKLOG_ROWS } else { 0 };
+        is_held_back
+    }
+
+    /// For a sheet that is shown once, and mirrored nowhere.
+    pub fn last_rows(self, count: usize) -> Vec<Row> {
+        let backwards = self.slots.into_iter().rev().flat_map(|mut slot| {
+            slot.render();
+            slot.rows.into_iter().rev()
+        });
+        let mut rows: Vec<_> = backwards.take(count).collect();
+        rows.reverse();
+        rows
     }
 
     pub fn forget_buffer(&mut self) {
@@ -85,7 +106,7 @@ impl Sheet {
     }
 
     pub fn has_backlog(&self) -> bool {
-        self.backlog > 0
+        self.backlog > 0 && self.backlog_rows_left > 0
     }
 
     pub fn hit(&self, buffer_row: usize) -> Option<Hit<'_>> {
@@ -103,12 +124,13 @@ impl Sheet {
     pub fn take_splices(&mut self) -> Vec<Splice> {
         let mut backlog_rows = 0;
         let is_catching_up = self.dirty.is_empty();
-        while is_catching_up && self.backlog > 0 && backlog_rows < BATCH_ROWS / 2 {
+        while is_catching_up && self.has_backlog() && backlog_rows < BATCH_ROWS / 2 {
             self.backlog -= 1;
             self.slots[self.backlog].render();
             backlog_rows += self.slots[self.backlog].rows.len();
             self.dirty.insert(self.backlog);
         }
+        self.backlog_rows_left = self.backlog_rows_left.saturating_sub(backlog_rows);
 
         let mut splices: Vec<Splice> = Vec::new();
         let (mut rows_left, mut bytes_left) = (BATCH_ROWS, BATCH_BYTES);

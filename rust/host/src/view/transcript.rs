@@ -6,10 +6,10 @@ use hypex_agent::{Outcome, Progress, Record, ToolResult, ToolStatus};
 use hypex_workspace::text::{self, fenced};
 
 use super::call::CallView;
-use super::checkpoints;
 use super::item::Item;
 use super::row::{CONCEALED, MUTED, Row, Style};
 use super::sheet::Sheet;
+use super::{checkpoints, markdown};
 
 pub struct Transcript {
     /// Its last item always lists the queued messages.
@@ -45,7 +45,17 @@ impl Transcript {
             system_prompt: None,
             last_problem: None,
         };
-        history.iter().for_each(|record| _ = transcript.apply(record));
+        for record in history {
+            let Record::Text { text } = record else {
+                transcript.apply(record);
+                continue;
+            };
+            // Each is an item of its own, so that the end of a long reply is drawn first.
+            for (index, section) in markdown::sections(text).enumerate() {
+                transcript.text.take_if(|_| index > 0);
+                transcript.add_text(section);
+            }
+        }
         transcript.sheet.defer_all();
         transcript
     }
@@ -64,17 +74,12 @@ impl Transcript {
                 self.sheet.item_mut(index).body.push(text);
                 self.reasoning = Some(index);
             }
-            Record::Text { text } if self.text.is_none() && text.trim().is_empty() => {}
-            Record::Text { text } => {
-                let index = self.text.unwrap_or_else(|| self.add_reply(Kind::Prose, Item::default()));
-                self.sheet.item_mut(index).body.push(text);
-                self.text = Some(index);
-                if was_streaming.0.is_none() {
-                    self.label_reasoning("Thought".into());
-                }
-            }
+            Record::Text { text } => self.add_text(text),
             Record::ReplyEnd { calls, reasoning_ms, .. } => {
-                self.end_reply(format!("Thought for {} s", reasoning_ms.div_ceil(1000).max(1)));
+                self.end_reply(match reasoning_ms.div_ceil(1000) {
+                    0 => "Thought".into(),
+                    seconds => format!("Thought for {seconds} s"),
+                });
                 for call in calls {
                     let view = CallView::of(call);
                     let index = self.add_reply(Kind::Step, view.pending());
@@ -155,6 +160,14 @@ impl Transcript {
         }
     }
 
+    fn add_text(&mut self, text: &str) {
+        if self.text.is_none() && !text.trim().is_empty() {
+            self.text = Some(self.add_reply(Kind::Prose, Item::default()));
+            self.label_reasoning("Thought".into());
+        }
+        self.text.into_iter().for_each(|index| self.sheet.item_mut(index).body.push(text));
+    }
+
     fn add_reply(&mut self, kind: Kind, item: Item) -> usize {
         let follows_heading = matches!(self.last, Kind::Nothing | Kind::FromUser);
         if follows_heading {
@@ -201,7 +214,9 @@ impl Transcript {
             Outcome::Done => {}
             Outcome::Stopped => self.add_note("■", "Stopped.", MUTED),
             Outcome::Error { message } => self.add_note("✗", message, "HypexError"),
-            Outcome::Interrupted => self.add_note("!", "Interrupted: the host ended in mid-turn.", "HypexWarning"),
+            Outcome::Interrupted => {
+                self.add_note("!", "Interrupted. Send an empty message to continue.", "HypexWarning")
+            }
             Outcome::Limit { iterations } => {
                 let text =
                     format!("Paused at the limit of {iterations} steps a turn. Send an empty message to continue.");

@@ -14,6 +14,7 @@ use super::row::{MUTED, Piece, Row, pieces};
 const CHUNK_ROWS: usize = 30;
 const MAX_CHUNK_ROWS: usize = 120;
 const MAX_CHUNK_BYTES: usize = 8000;
+const SECTION_BYTES: usize = 4000;
 
 #[derive(Default)]
 pub struct Markdown {
@@ -107,6 +108,26 @@ impl Markdown {
         }
         code
     }
+}
+
+/// Cuts a long text at empty lines outside its fences, where each part renders as it does in the whole.
+pub fn sections(source: &str) -> impl Iterator<Item = &str> {
+    let (mut cuts, mut fence, mut follows_gap) = (vec![0], None::<Fence>, false);
+    for piece in pieces(source, 0).take_while(|_| source.len() > SECTION_BYTES) {
+        let is_blank = piece.text.trim().is_empty();
+        match &fence {
+            Some(open) => _ = open.is_closed_by(piece).then(|| fence = None),
+            None if is_blank => {}
+            None => {
+                let is_due = follows_gap && piece.starts_line && piece.next.is_some();
+                cuts.extend((is_due && piece.start - cuts[cuts.len() - 1] > SECTION_BYTES).then_some(piece.start));
+                fence = Fence::opened_by(piece);
+            }
+        }
+        follows_gap = is_blank;
+    }
+    cuts.push(source.len());
+    (1..cuts.len()).map(move |index| &source[cuts[index - 1]..cuts[index]])
 }
 
 /// Rows of code without the fence around them.

@@ -1,0 +1,6 @@
+---@param options? table
+local function sessions(options)
+  require("hypex.sessions.telescope").open(options)
+end
+
+return require("telescope").register_extension({ exports = { hypex = sessions, sessions = sessions } })
