@@ -191,7 +191,9 @@ test("Auto warns the first time only, and the badge cycles on a click", function
   equal({ world:read("marker"), world:events("HypexApproval") }, { "", {} })
   world:click(" Auto ")
   world:see(" Plan ")
-  equal(world:lua("return require('hypex').statusline()"), "Plan")
+  world:wait("the statusline", function()
+    return world:lua("return require('hypex').statusline()") == "Plan"
+  end)
 
   world:quit()
   world:open()

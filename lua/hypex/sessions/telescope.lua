@@ -73,7 +73,7 @@ local function show_preview(previewer, entry)
       end
     end
     if vim.api.nvim_win_is_valid(window) and vim.api.nvim_win_get_buf(window) == buffer then
-      vim.wo[window][0].wrap = true
+      require("hypex.ui.window").set(window, { wrap = true, linebreak = true })
       require("hypex.ui.window").reveal(window, preview.focus)
     end
   end)
@@ -105,7 +105,7 @@ function M.open(options)
     actions.select_default:replace(closing({ label = "open", run = sessions.open }))
     for name, action in pairs(own_picker.actions(is_archived, reopen)) do
       for _, key in ipairs(keys.of("sessions", name)) do
-        map({ "i", "n" }, key, closing(action), { desc = action.label })
+        map({ "i", "n" }, key, closing(action), { desc = action.label, nowait = true })
       end
     end
     return true
