@@ -97,13 +97,10 @@ local function transcript(megabytes)
   while bytes < megabytes * 1e6 do
     local id = "t" .. serial
     add("user", text.words(12))
-    add(
-      "assistant",
-      {
-        { type = "text", text = text.markdown(20) },
-        { type = "tool_use", id = id, name = "Read", input = { file_path = text.word() } },
-      }
-    )
+    add("assistant", {
+      { type = "text", text = text.markdown(20) },
+      { type = "tool_use", id = id, name = "Read", input = { file_path = text.word() } },
+    })
     add("user", { { type = "tool_result", tool_use_id = id, content = text.code(100) } })
     add("assistant", { { type = "text", text = text.markdown(20) } })
   end

@@ -27,6 +27,8 @@ local function one_of(choices, ends_at_bar)
 end
 
 command("Hypex", "Toggle the chat, or send a message", { nargs = "*", range = true })
+command("HypexAccount", "Sign in to a hub, or open the account", one_of({ "signin", "signout" }))
+command("HypexArtifacts", "List the artifacts")
 command("HypexAuto", "Toggle Auto mode")
 command("HypexBuild", "Build the host")
 command("HypexExport", "Write the session as Markdown", { nargs = "?", bang = true, complete = "file" })
@@ -51,7 +53,8 @@ command("HypexTimeline", "List the checkpoints")
 command("HypexUndoCheckpoint", "Undo the agent's last batch of changes")
 
 local ACTIONS = "toggle stop new-session cycle-mode plan auto maximise settings log build card allow deny always "
-  .. "undo redo rewind timeline review prompt model profile skills pin pins sessions export import"
+  .. "undo redo rewind timeline review prompt model profile skills pin pins sessions export import "
+  .. "artifacts account"
 for action in ACTIONS:gmatch("%S+") do
   local run = "<Cmd>lua require('hypex.actions')." .. action:gsub("-", "_") .. "()<CR>"
   vim.api.nvim_set_keymap("n", "<Plug>(hypex-" .. action .. ")", run, { noremap = true })

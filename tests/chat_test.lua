@@ -22,7 +22,7 @@ end
 for _, layout in ipairs({ "split", "float", "max" }) do
   test("the " .. layout .. " layout works at 80x24 and closes without a trace", function(world)
     world:open({ options = { layout = layout }, columns = 80, rows = 24 })
-    for _, text in ipairs({ "scripted", "Default", "New chat", "⚙", "Approve", "Enter sends" }) do
+    for _, text in ipairs({ "script", "Default", "Sign in", "New ch", "⚙", "Approve", "Enter sends" }) do
       world:see(text)
     end
     world:reply({ text = "Hello there." })

@@ -152,6 +152,14 @@ function M.pin()
   end
 end
 
+function M.artifacts()
+  host.command({ type = "artifact", action = "list" })
+end
+
+function M.account()
+  host.command({ type = "account", action = "visit" })
+end
+
 function M.settings()
   host.command({ type = "describe_settings" })
 end

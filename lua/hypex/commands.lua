@@ -7,6 +7,7 @@ local notify = require("hypex.ui.notify")
 
 ---@type table<string, fun(command: vim.api.keyset.create_user_command.command_args)>
 local M = {
+  HypexArtifacts = actions.artifacts,
   HypexAuto = actions.auto,
   HypexBuild = actions.build,
   HypexLog = actions.log,
@@ -31,6 +32,19 @@ function M.Hypex(command)
     chat.open({ focus = true })
   else
     actions.toggle()
+  end
+end
+
+function M.HypexAccount(command)
+  local word = vim.trim(command.args)
+  if word == "" then
+    actions.account()
+  elseif word:lower() == "signout" then
+    host.command({ type = "account", action = "sign_out" })
+  elseif word:lower() == "signin" then
+    require("hypex.ui.account").sign_in()
+  else
+    notify.error("Write :HypexAccount alone, or with signin or signout.")
   end
 end
 

@@ -4,7 +4,7 @@ local notify = require("hypex.ui.notify")
 
 local M = {}
 
----@alias hypex.KeyScope "global"|"chat"|"transcript"|"input"|"card"|"popup"|"picker"|"sessions"|"review"
+---@alias hypex.KeyScope "global"|"chat"|"transcript"|"input"|"card"|"popup"|"picker"|"sessions"|"review"|"artifact"
 
 ---@class hypex.Binding
 ---@field action string
@@ -44,6 +44,8 @@ M.DEFAULTS = {
     binding("model", "gM", "choose a model"),
     binding("profile", "gp", "choose a profile"),
     binding("pins", "gP", "list and remove pins"),
+    binding("artifacts", "gA", "list the artifacts"),
+    binding("account", "gU", "sign in, or open the account"),
     binding("settings", "gs", "show settings and grants"),
     binding("maximise", "gm", "maximise or restore"),
     binding("close", "q", "close the chat"),
@@ -95,6 +97,15 @@ M.DEFAULTS = {
     binding("archive", "<C-e>", "archive, or bring back", "ni"),
     binding("archived", "<C-a>", "show the archived ones, or the others", "ni"),
   },
+  artifact = {
+    binding("browse", "o", "open the preview"),
+    binding("yank", "Y", "yank its address"),
+    binding("compare", "d <CR>", "compare the version with the latest"),
+    binding("roll_back", "r", "roll back to the version"),
+    binding("share", "s", "share the version"),
+    binding("close", "q", "close the panel"),
+    binding("help", "g?", "list the keys"),
+  },
   review = {
     binding("next", "]h", "go to the next hunk"),
     binding("previous", "[h", "go to the previous hunk"),
@@ -110,7 +121,7 @@ M.DEFAULTS = {
   },
 }
 
-local SCOPES = { "input", "popup", "transcript", "chat", "card", "picker", "sessions", "review", "global" }
+local SCOPES = { "input", "popup", "transcript", "chat", "card", "picker", "sessions", "review", "artifact", "global" }
 local OWNER = "Hypex: "
 
 ---@param scope hypex.KeyScope

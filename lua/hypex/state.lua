@@ -66,6 +66,10 @@ M.card = nil
 ---@type string[]
 M.in_transit = {}
 
+--- The user's name on their hub.
+---@type string?
+M.account = nil
+
 ---@type string?
 M.build_progress = nil
 

@@ -2,7 +2,7 @@
 local Editor = {}
 Editor.__index = Editor
 
-local TIMEOUT_MS = tonumber(vim.env.HYPEX_TEST_TIMEOUT_MS) or 30000
+Editor.timeout_ms = tonumber(vim.env.HYPEX_TEST_TIMEOUT_MS) or 30000
 
 function Editor.start(arguments, folder, environment, columns, rows)
   local self = setmetatable({ answers = {}, next_id = 0, grid = {}, shown = {}, colours = {} }, Editor)
@@ -88,7 +88,7 @@ end
 
 -- `ready` may call the editor, and so must not run inside vim.wait.
 function Editor.wait(_, what, ready)
-  local deadline = vim.uv.hrtime() + TIMEOUT_MS * 1e6
+  local deadline = vim.uv.hrtime() + Editor.timeout_ms * 1e6
   local value = ready()
   while not value do
     assert(vim.uv.hrtime() < deadline, "gave up waiting for " .. what)
@@ -102,7 +102,7 @@ function Editor:call(method, ...)
   self.next_id = self.next_id + 1
   local id = self.next_id
   self.input:write(vim.mpack.encode({ 0, id, method, { ... } }))
-  vim.wait(TIMEOUT_MS, function()
+  vim.wait(Editor.timeout_ms, function()
     return self.answers[id] ~= nil
   end, 1)
   local answer = assert(self.answers[id], "no answer to " .. method)

@@ -1,5 +1,9 @@
 vim.opt.runtimepath:prepend(vim.env.HYPEX_ROOT)
-vim.g.events = {}
+vim.g.events, vim.g.opened = {}, {}
+function vim.ui.open(url)
+  vim.g.opened = vim.list_extend(vim.g.opened, { url })
+  return {}
+end
 vim.api.nvim_create_autocmd("User", {
   pattern = "Hypex*",
   callback = function(event)

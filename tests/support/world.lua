@@ -13,7 +13,10 @@ function World:__index(name)
 end
 
 function World.new()
-  local self = setmetatable({ replies = {}, requests = {}, title_requests = {}, editors = {}, turns_seen = 0 }, World)
+  local self = setmetatable(
+    { replies = {}, requests = {}, title_requests = {}, editors = {}, processes = {}, turns_seen = 0 },
+    World
+  )
   self.folder = vim.uv.fs_realpath(vim.uv.fs_mkdtemp(vim.uv.os_tmpdir() .. "/hypex-XXXXXX"))
   self.workspace, self.home = self.folder .. "/ws", self.folder .. "/home"
   vim.fn.mkdir(self.workspace, "p")
@@ -78,6 +81,28 @@ function World:start(setup)
   self.editor = Editor.start(arguments, self.workspace, environment, setup.columns or 160, setup.rows or 45)
   self.turns_seen = 0
   table.insert(self.editors, self.editor)
+end
+
+function World:browser()
+  self.chromium = self.chromium or require("support.browser").start(self.folder .. "/chromium")
+  return self.chromium
+end
+
+-- It ends with the test.
+function World:spawn(command, on_output, environment)
+  local function hear(_, output)
+    on_output(output or "")
+  end
+  table.insert(self.processes, vim.system(command, { stdout = hear, stderr = hear, env = environment }))
+  return self.processes[#self.processes]
+end
+
+-- For work that downloads something.
+function World.patiently(_, work, ...)
+  local usual = Editor.timeout_ms
+  Editor.timeout_ms = 300000
+  work(...)
+  Editor.timeout_ms = usual
 end
 
 function World:open(setup)
@@ -289,6 +314,12 @@ function World:destroy()
     for _, pid in ipairs(children) do
       self:wait_until_gone(pid)
     end
+  end
+  for _, process in ipairs(self.processes) do
+    process:kill("sigkill")
+  end
+  if self.chromium then
+    self.chromium:stop()
   end
   self.listener:close()
   vim.fn.delete(self.folder, "rf")

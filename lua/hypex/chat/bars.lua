@@ -6,7 +6,8 @@ local M = {}
 
 local BUTTONS = { { "↶", "rewind" }, { "+", "new_session" }, { "⚙", "settings" }, { "⛶", "maximise" } }
 --- Below this, the header leaves out its padding.
-local NARROW_WIDTH = 60
+local NARROW_WIDTH = 70
+local READABLE_PILL_WIDTH = 8
 local ACTIVITY_WIDTH = 20
 local WAITING_PILL, OTHERS_PILL = { "HypexWarning", "waiting" }, { "HypexPill", "sessions" }
 local MODE_HIGHLIGHTS = { approve = "HypexApprove", auto = "HypexAuto", plan = "HypexPlan" }
@@ -39,16 +40,20 @@ function M.header(width)
   local pills = {
     { model and table.concat({ status.provider, model, state.status.effort }, " · ") or "no model", "model" },
     { profile, "profile" },
+    { state.account or "Sign in", "account" },
     { status.session.title, "sessions" },
   }
   local padding, parts = is_narrow and "" or " ", {}
   local room = width - #BUTTONS * (2 + #padding) - #pills * (1 + 2 * #padding)
-  if model and vim.fn.strdisplaywidth(pills[1][1]) > widest_that_fits(pills, room) then
-    pills[1][1] = model
+  -- The provider's name stays for as long as the other pills can still be read.
+  local widest = widest_that_fits(vim.list_slice(pills, 2), room - vim.fn.strdisplaywidth(pills[1][1]))
+  local is_tight = widest < READABLE_PILL_WIDTH
+  if is_tight then
+    pills[1][1] = model or pills[1][1]
+    widest = widest_that_fits(pills, room)
   end
-  local widest = widest_that_fits(pills, room)
-  for _, pill in ipairs(widest > 1 and pills or {}) do
-    local text = padding .. statusline.fit(pill[1], widest) .. padding
+  for index, pill in ipairs(widest > 1 and pills or {}) do
+    local text = padding .. ((index > 1 or is_tight) and statusline.fit(pill[1], widest) or pill[1]) .. padding
     table.insert(parts, statusline.button(text, "HypexPill", pill[2]) .. " ")
   end
   table.insert(parts, "%=")

@@ -3,7 +3,7 @@ local windows = require("hypex.editor.windows")
 
 local M = {}
 
-local MAX_EDITOR_BYTES = 5000
+local MAX_EDITOR_BYTES = 2400
 local MAX_SELECTION_BYTES = 1024 * 1024
 --- An excerpt moves in steps, so that it stays the same, and unsent, while the cursor wanders within it.
 local STEP_LINES = 40

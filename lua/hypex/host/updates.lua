@@ -42,6 +42,13 @@ local draw = {
   review_changed = later("hypex.review", "update"),
   revert_question = later("hypex.review", "confirm_revert"),
   review_ended = later("hypex.review", "stop"),
+  artifact = later("hypex.artifacts.panel", "show"),
+  artifact_gone = later("hypex.artifacts.panel", "forget"),
+  artifact_unsaved = later("hypex.artifacts.source", "mark_unsaved"),
+  share_question = later("hypex.ui.account", "confirm_share"),
+  shared = later("hypex.ui.account", "show_share"),
+  sign_in_needed = later("hypex.ui.account", "sign_in"),
+  browse = later("hypex.ui.browser", "open"),
   listing = later("hypex.ui.listings", "show"),
   key_needed = later("hypex.ui.listings", "ask_for_key"),
   suggestions = later("hypex.chat.popup", "show"),
@@ -59,6 +66,11 @@ end
 function draw.status(status)
   state.in_transit = vim.list_slice(state.in_transit, status.received - state.status.received + 1)
   state.status = status
+  chat.refresh()
+end
+
+function draw.account(name)
+  state.account = name
   chat.refresh()
 end
 

@@ -18,6 +18,7 @@ local MIN_WIDTH_BESIDE_CHAT = 56
 ---@field rows hypex.Rows
 ---@field offers string[] what "always" can mean, narrowest first
 ---@field high_risk boolean
+---@field has_diff boolean
 ---@field path? string the real path of the file that it changes
 
 ---@type integer?
@@ -43,7 +44,7 @@ function M.buttons(card, with_diff)
   if #card.offers > 0 then
     add("always", "always")
   end
-  if with_diff and card.path then
+  if with_diff and card.has_diff then
     add("compare", "diff")
   end
   return table.concat(buttons, " ")

@@ -8,6 +8,7 @@ local M = {}
 ---@class hypex.Comparison
 ---@field card? integer
 ---@field name string
+---@field sides [string, string] what to call the two texts
 ---@field before string[]
 ---@field after string[]
 
@@ -43,16 +44,12 @@ function M.open(comparison, buttons, restore_focus)
   local right =
     vim.api.nvim_open_win(buffer_of(comparison.after, comparison), false, { split = "right", noautocmd = true })
   shown.windows = { left, right }
-  window.set(left, {
-    winbar = "%<" .. statusline.text(
-      " " .. comparison.name .. (comparison.card and ", now" or ", without the changes"),
-      "HypexMuted"
-    ),
-  })
+  local closing_hint = (" %s · %s closes"):format(comparison.sides[2], keys.label("card", "leave"))
   window.set(
-    right,
-    { winbar = buttons or statusline.text((" now · %s closes"):format(keys.label("card", "leave")), "HypexMuted") }
+    left,
+    { winbar = "%<" .. statusline.text((" %s, %s"):format(comparison.name, comparison.sides[1]), "HypexMuted") }
   )
+  window.set(right, { winbar = buttons or statusline.text(closing_hint, "HypexMuted") })
   for _, side in ipairs(shown.windows) do
     vim.api.nvim_win_call(side, vim.cmd.diffthis)
   end

@@ -45,6 +45,13 @@ local KINDS = {
       host.request({ request = "set_profile", name = item.name })
     end,
   },
+  artifacts = {
+    verb = "open",
+    choose = function(item)
+      chat.make_way()
+      host.command({ type = "artifact", action = "open", id = item.value })
+    end,
+  },
   pins = {
     verb = "unpin",
     choose = function(item)
@@ -75,14 +82,11 @@ end
 function M.ask_for_key(provider)
   -- Scheduled, since the host's updates would wait for the answer.
   vim.schedule(function()
-    vim.cmd.redraw()
-    local is_answered, key =
-      pcall(vim.fn.inputsecret, ("API key for %s (empty for another provider): "):format(provider))
-    vim.cmd.redraw()
-    if is_answered and key ~= "" then
-      host.request({ request = "set_key", provider = provider, key = key })
-    elseif is_answered then
+    local key = require("hypex.ui.secret").ask(("API key for %s (empty for another provider): "):format(provider))
+    if key == "" then
       host.request({ request = "choose_model", words = "providers" })
+    elseif key then
+      host.request({ request = "set_key", provider = provider, key = key })
     end
   end)
 end

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use crate::account::Account;
 use crate::chats::{Catalogue, Chats};
 use crate::checkpoints::Checkpoints;
 use crate::controls::Outlet;
@@ -22,6 +23,7 @@ use crate::prompt::slash::{self, Action};
 use crate::restore::{Restorer, Review};
 use crate::session::Session;
 use crate::settings::Settings;
+use crate::studio::Studio;
 use crate::user_folders::open_private;
 use crate::{
     Command, Editor, Errand, Event, GuidanceFault, Record, Request, RunMode, SettingsReport, Submission, Switch,
@@ -61,6 +63,8 @@ pub struct Services {
     pub outlet: Outlet,
     pub catalogue: Arc<Catalogue>,
     pub grants: Grants,
+    pub account: Arc<Account>,
+    pub studio: Arc<Studio>,
     pub checkpoints: Checkpoints,
     /// Always of the current session.
     pub review: Mutex<Option<Review>>,
@@ -97,8 +101,11 @@ impl Agent {
         let Launch { workspace, folders, editor, options, session_id, run_mode } = launch;
         let data = folders.data_of(&workspace);
         let store = Store::new(data.join("checkpoints"), workspace.root().into(), folders.data.clone());
+        let account = Arc::new(Account::new(&folders, outlet.clone()));
         let services = Arc::new(Services {
             editor,
+            studio: Arc::new(Studio::new(workspace.clone(), &folders, account.clone(), outlet.clone())),
+            account,
             outlet,
             catalogue: Arc::new(Catalogue::new(data.join("sessions"))),
             grants: Grants::in_folder(&data),
@@ -123,6 +130,7 @@ impl Agent {
         }
         problem.into_iter().for_each(|problem| agent.services.outlet.problem(problem));
         agent.check_settings();
+        agent.services.account.announce();
         agent.services.checkpoints.clean_up_after_crash(agent.session()).await;
         if agent.setup.is_ok() {
             agent.services.checkpoints.collect_in_background();
@@ -142,6 +150,8 @@ impl Agent {
             Command::Session(action) => self.chats.act(action).await.unwrap_or_else(|problem| outlet.problem(problem)),
             Command::LookUp { ticket, what } => self.chats.look_up(ticket, what, &self.workspace),
             Command::Errand(errand) => self.run_errand(errand).await,
+            Command::Artifact(action) => self.services.studio.handle(action).await,
+            Command::Account(action) => drop(tokio::spawn(self.services.account.clone().handle(action))),
             Command::Request(request) => match self.desk(self.session()) {
                 Ok(desk) => desk.handle(request),
                 Err(_) if matches!(request, Request::Complete { .. } | Request::Recheck) => {}
@@ -273,7 +283,8 @@ impl Agent {
                 let library = Library::new(workspace.clone(), std::env::home_dir());
                 Ok(Arc::new(Setup { settings, workspace, library, models: Models::default() }))
             });
-        let Ok(Setup { settings, .. }) = self.setup.as_deref() else { return };
+        let Ok(Setup { settings, workspace, .. }) = self.setup.as_deref() else { return };
+        self.services.studio.configure(workspace.clone(), settings.artifacts.clone());
         self.services.checkpoints.store.set_limits(settings.checkpoints.into());
         if self.configured_mode.replace(settings.run_mode) != Some(settings.run_mode) {
             self.session().controls.set_mode(settings.run_mode);

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Background, Errand, FileChange, Found, Grant, GuidanceFault, Listing, Lookup, Outcome, Question, Record, Request,
-    RestoredFile, ReviewFile, RunMode, SessionAction, Suggestion, Switch, TimelineEntry,
+    AccountAction, ArtifactAction, ArtifactNews, Background, Errand, FileChange, Found, Grant, GuidanceFault, Listing,
+    Lookup, Outcome, Question, Record, Request, RestoredFile, ReviewFile, RunMode, SessionAction, ShareQuestion,
+    Suggestion, Switch, TimelineEntry,
 };
 
 #[derive(Debug, Deserialize)]
@@ -41,6 +42,8 @@ pub enum Command {
         what: Lookup,
     },
     Errand(Errand),
+    Artifact(ArtifactAction),
+    Account(AccountAction),
     Request(Request),
     DescribeSettings,
     Revoke {
@@ -162,8 +165,33 @@ pub enum Event {
     ReviewEnded,
     Comparison {
         name: String,
+        /// What to call the two texts.
+        sides: [String; 2],
         before: Vec<u8>,
         after: Vec<u8>,
+    },
+    Artifact(ArtifactNews),
+    /// Its last version was undone or deleted.
+    ArtifactGone {
+        id: String,
+    },
+    /// The text that the front end sent is in no version.
+    ArtifactUnsaved {
+        id: String,
+    },
+    ShareQuestion(ShareQuestion),
+    Shared {
+        url: String,
+    },
+    /// `None` while signed out.
+    Account {
+        name: Option<String>,
+    },
+    SignInNeeded {
+        hub: Option<String>,
+    },
+    Browse {
+        url: String,
     },
     /// A message for the front end to send as the user's.
     Compose(String),
@@ -244,9 +272,44 @@ pub struct Card {
 #[derive(Clone, Debug)]
 pub enum Proposal {
     Read(hypex_workspace::WorkspacePath),
-    Search { pattern: String },
+    /// Changes nothing, and reads no one file.
+    Look {
+        title: String,
+        detail: String,
+    },
+    Artifact(Arc<NewVersion>),
     Write(Arc<FileChange>),
-    Run { command: String, folder: PathBuf, timeout: std::time::Duration },
+    Run {
+        command: String,
+        folder: PathBuf,
+        timeout: std::time::Duration,
+    },
+}
+
+#[derive(Debug)]
+pub struct NewVersion {
+    pub title: String,
+    pub kind: hypex_artifact::Kind,
+    pub number: u32,
+    pub file: String,
+    /// Of that file and the title's.
+    pub paths: [PathBuf; 2],
+    /// The version before it.
+    pub before: String,
+    pub source: String,
+    pub patch: hypex_workspace::diff::Patch,
+}
+
+impl NewVersion {
+    pub(crate) fn is_on_disk(&self) -> bool {
+        std::fs::read(&self.paths[0]).is_ok_and(|bytes| bytes == self.source.as_bytes())
+    }
+}
+
+impl Proposal {
+    pub(crate) fn looking(title: &str, detail: &str) -> Self {
+        Self::Look { title: title.into(), detail: detail.into() }
+    }
 }
 
 #[derive(Debug, Serialize)]

@@ -1,5 +1,6 @@
 //! The agent: commands in, events out. It reaches the editor only through [`Editor`].
 
+mod account;
 mod agent;
 mod chats;
 mod checkpoints;
@@ -18,11 +19,13 @@ mod restore;
 mod session;
 mod settings;
 mod shell;
+mod studio;
 mod tools;
 mod transfer;
 mod turn;
 mod user_folders;
 
+pub use account::AccountAction;
 pub use agent::{Launch, run};
 pub use chats::interface::*;
 pub use desk::interface::*;
@@ -36,5 +39,6 @@ pub use model::{ModelChoice, describe_model};
 pub use restore::interface::*;
 pub use session::record::{Counts, Outcome, Record, RestoredFile, ToolResult, ToolStatus};
 pub use settings::RunMode;
+pub use studio::interface::*;
 pub use tools::subject_of;
 pub use user_folders::UserFolders;

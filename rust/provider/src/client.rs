@@ -53,6 +53,23 @@ pub struct EncodedRequest {
     body: Bytes,
 }
 
+/// For requests to that one server. It follows no redirect.
+pub fn http_client_for(url: &reqwest::Url) -> reqwest::ClientBuilder {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("hypex/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    if is_loopback(url) {
+        // What is meant for this machine must not travel through $HTTP_PROXY.
+        builder = builder.no_proxy();
+    }
+    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+}
+
+pub fn is_loopback(url: &reqwest::Url) -> bool {
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+}
+
 impl Client {
     /// Reads the system's certificates for an `https` endpoint, which blocks for a moment.
     pub fn new(mut endpoint: Endpoint) -> Result<Self, Error> {
@@ -61,7 +78,7 @@ impl Client {
             base_url.strip_suffix("/v1").filter(|_| endpoint.protocol == Protocol::Ollama).unwrap_or(base_url).into();
         let unreachable = |cause: String| Error::Unreachable { url: endpoint.name.clone(), cause };
         let url = reqwest::Url::parse(&endpoint.base_url).map_err(|error| unreachable(error.to_string()))?;
-        let (origin, is_local) = (url.origin(), matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
+        let origin = url.origin();
 
         // reqwest would carry keys in headers that it does not know to another host.
         let redirects = reqwest::redirect::Policy::custom(move |attempt| {
@@ -71,21 +88,10 @@ impl Client {
                 attempt.stop()
             }
         });
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("hypex/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers_of(&endpoint)?)
-            .redirect(redirects)
-            .connect_timeout(CONNECT_TIMEOUT);
-        if is_local {
-            // A conversation with a local model must not travel through $HTTP_PROXY.
-            builder = builder.no_proxy();
-        }
-        if url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
+        let builder = http_client_for(&url).default_headers(headers_of(&endpoint)?).redirect(redirects);
         let http = builder.build().map_err(|error| unreachable(root_cause(&error)))?;
         let default_timeout =
-            if is_local || endpoint.protocol == Protocol::Ollama { LOCAL_IDLE_TIMEOUT } else { IDLE_TIMEOUT };
+            if is_loopback(&url) || endpoint.protocol == Protocol::Ollama { LOCAL_IDLE_TIMEOUT } else { IDLE_TIMEOUT };
         Ok(Self { http, idle_timeout: endpoint.idle_timeout.unwrap_or(default_timeout), endpoint })
     }
 
@@ -222,7 +228,8 @@ fn headers_of(endpoint: &Endpoint) -> Result<HeaderMap, Error> {
     Ok(headers)
 }
 
-async fn read_document(response: reqwest::Response) -> String {
+/// As much of the body as arrives, within a limit.
+pub async fn read_document(response: reqwest::Response) -> String {
     let mut chunks = response.bytes_stream();
     let mut body = Vec::new();
     while body.len() < MAX_DOCUMENT_BYTES

@@ -195,6 +195,6 @@ pub(crate) fn one_line(text: &str) -> String {
 }
 
 /// The outer layers of a transport error only say "error sending request".
-pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -9,8 +9,8 @@ mod reply;
 #[cfg(test)]
 mod tests;
 
-pub use client::{Client, EncodedRequest, Endpoint};
-pub use error::Error;
+pub use client::{Client, EncodedRequest, Endpoint, http_client_for, is_loopback, read_document};
+pub use error::{Error, root_cause};
 pub use message::{Completion, Delta, Effort, Finish, Image, Message, Opaque, Request, ToolCall, ToolSchema, Usage};
 pub use models::{ModelInfo, Price};
 pub use protocol::{OLLAMA_CONTEXT, Protocol};

@@ -39,6 +39,13 @@ pub fn check_writable(path: &Path) -> io::Result<()> {
     }
 }
 
+/// `stem.extension` in that folder, with a number if that name is taken.
+pub fn free_name(folder: &Path, stem: &str, extension: &str) -> PathBuf {
+    let stems = [stem.to_owned()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
+    let mut paths = stems.map(|stem| folder.join(stem).with_added_extension(extension));
+    paths.find(|path| path.symlink_metadata().is_err()).expect("the numbers never end")
+}
+
 /// Changes whenever the file does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stamp {

@@ -8,6 +8,7 @@ pub mod merge;
 mod paths;
 pub mod search;
 mod sensitive;
+pub mod syntax;
 pub mod text;
 
 pub use paths::{Access, PathError, Workspace, WorkspacePath, real_path};

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::interface::Standing;
 use crate::desk::Desk;
 use crate::restore::Restorer;
-use crate::session::Session;
+use crate::session::{Session, State};
 use crate::turn::{self, Turn};
 use crate::{Errand, Event, Outcome};
 
@@ -84,6 +84,9 @@ async fn take_turn(desk: Result<Desk, String>, restorer: Restorer, stop: Cancell
         restorer.run(Errand::ExtendReview).await;
     }
     let has_sent = session.read(|state| state.conversation.turn_is_open);
+    if let Some(usage) = session.read(State::usage_of_open_turn) {
+        services.account.count_turn_in_background(usage);
+    }
     session.close_turn(outcome.clone());
     session.publish();
     let has_queue = controls.has_queue();

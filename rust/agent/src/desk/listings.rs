@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use hypex_provider::ToolSchema;
 use hypex_workspace::text::{counted, fenced};
 use tokio_util::sync::CancellationToken;
 
@@ -11,7 +12,7 @@ use crate::guidance::{Catalog, Choice, Rule, Skill, Trigger, profile};
 use crate::prompt::layers::{Layer, layers_of};
 use crate::prompt::{self, Gatherer, Snapshot, TurnGuidance};
 use crate::session::{Conversation, spell};
-use crate::{Event, Record, Submission, tools};
+use crate::{Event, Record, Submission};
 
 impl Desk {
     /// Without a draft, it explains the last message.
@@ -34,7 +35,8 @@ impl Desk {
             }
             Err(problem) => return self.session.controls.events.problem(problem),
         };
-        let mut items = self.session.read(|state| request_items(&snapshot, &state.conversation, has_draft));
+        let mut items =
+            self.session.read(|state| request_items(&snapshot, &turn.tools, &state.conversation, has_draft));
         items.extend(
             layers_of(&snapshot)
                 .iter()
@@ -172,7 +174,12 @@ impl Desk {
 }
 
 /// The parts of the next request, to the byte.
-fn request_items(snapshot: &Snapshot, conversation: &Conversation, has_draft: bool) -> Vec<ListItem> {
+fn request_items(
+    snapshot: &Snapshot,
+    tools: &[ToolSchema],
+    conversation: &Conversation,
+    has_draft: bool,
+) -> Vec<ListItem> {
     let (mut system, mut message) = (conversation.system.clone(), None);
     for record in
         prompt::records_for(snapshot, conversation).into_iter().filter(|_| has_draft || conversation.system.is_empty())
@@ -186,7 +193,7 @@ fn request_items(snapshot: &Snapshot, conversation: &Conversation, has_draft: bo
         }
     }
     let history: Vec<_> = conversation.messages().iter().map(spell).collect();
-    let tools: Vec<_> = tools::SCHEMAS.iter().map(|schema| serde_json::json!(schema).to_string()).collect();
+    let tools: Vec<_> = tools.iter().map(|schema| serde_json::json!(schema).to_string()).collect();
     let item = |name: String, text: &str| ListItem {
         name,
         detail: tokens(text),

@@ -29,7 +29,8 @@ impl<'a> Guard<'a> {
     pub async fn take_snapshot(&mut self, tool: &str, proposal: &Proposal) -> Result<(), String> {
         let Context { services, session, stop, .. } = self.context;
         let (subject, scope, unsaved) = match proposal {
-            Proposal::Read(_) | Proposal::Search { .. } => return Ok(()),
+            Proposal::Read(_) | Proposal::Look { .. } => return Ok(()),
+            Proposal::Artifact(version) => (&version.file, Scope::Paths(version.paths.to_vec()), HashMap::new()),
             Proposal::Write(change) => {
                 let typed =
                     change.before.clone().filter(|_| change.saves_buffer).map(|text| (change.file.real.clone(), text));
@@ -59,10 +60,10 @@ impl<'a> Guard<'a> {
     }
 
     /// Records what the call changed, then brings the buffers up to date.
-    pub async fn close(mut self, written: Option<FileChange>, result: &mut ToolResult) {
+    pub async fn close(mut self, proposal: &Proposal, written: Option<FileChange>, result: &mut ToolResult) {
         let Context { services, setup, session, .. } = self.context;
         if let Some(step) = self.step.take()
-            && let Err(error) = self.record_effect(step, written).await
+            && let Err(error) = self.record_effect(step, written, proposal).await
         {
             session.controls.events.problem(format!("The closing snapshot failed: {error}. Undo will ask first."));
         }
@@ -76,15 +77,24 @@ impl<'a> Guard<'a> {
         }
     }
 
-    async fn record_effect(&self, step: OpenStep, written: Option<FileChange>) -> hypex_checkpoint::Result<()> {
+    async fn record_effect(
+        &self,
+        step: OpenStep,
+        written: Option<FileChange>,
+        proposal: &Proposal,
+    ) -> hypex_checkpoint::Result<()> {
         let Context { services, session, .. } = self.context;
         let id = step.opening.step;
         // The snapshot comes first: a save that it sees is then sure to be among the evidence.
         let step = services.checkpoints.with(|store| store.observe(step)).await?;
+        let has_made_version = matches!(proposal, Proposal::Artifact(version) if version.is_on_disk());
         let evidence = match (&self.open_files, written) {
             (Some(open_files), _) => open_files.evidence(&*services.editor).await,
             (_, Some(FileChange { file, before, after, saves_buffer, .. })) => {
                 Evidence::Wrote { path: file.real, before, was_unsaved: saves_buffer, after }
+            }
+            _ if has_made_version => {
+                Evidence::Ran { users_own: Vec::new(), unclear: Vec::new(), all_unclear_since: None }
             }
             _ => Evidence::Failed,
         };

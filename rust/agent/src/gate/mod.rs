@@ -11,7 +11,7 @@ use hypex_provider::ToolCall;
 use hypex_workspace::text;
 use policy::Verdict;
 
-use crate::tools::{self, Applied, Context, Prepared, Tool, ToolError};
+use crate::tools::{self, Applied, Context, Prepared, Risk, Tool, ToolError};
 use crate::{Answer, Card, Progress, Proposal, ToolResult, ToolStatus};
 
 /// The result of a call that did not run.
@@ -42,7 +42,7 @@ pub async fn pass(call: &ToolCall, context: Context<'_>) -> ToolResult {
         }
     };
     let Applied { mut result, written } = applied.unwrap_or_else(|result| Applied { result, written: None });
-    guard.close(written, &mut result).await;
+    guard.close(&prepared.proposal, written, &mut result).await;
     steering::follow_read(&prepared.proposal, &mut result, context);
     result
 }
@@ -95,7 +95,7 @@ async fn authorise(
             continue;
         }
         context.report(Progress::AwaitingAnswer);
-        let (proposal, high_risk) = (proposal.clone(), tool.modifies);
+        let (proposal, high_risk) = (proposal.clone(), tool.risk == Risk::High);
         let card = |id| Card { id, tool: tool.name, proposal, caution, offers: offers.clone(), high_risk };
         let answer = controls.show_card(card);
         let _shown = CardOnShow(context);

@@ -12,7 +12,7 @@ pub enum Verdict {
 }
 
 pub fn blocks(mode: RunMode, tool: &Tool) -> bool {
-    mode == RunMode::Plan && tool.modifies
+    mode == RunMode::Plan && tool.modifies()
 }
 
 pub fn decide(mode: RunMode, tool: &Tool, proposal: &Proposal, context: Context<'_>) -> Verdict {

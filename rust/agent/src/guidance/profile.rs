@@ -8,6 +8,7 @@ use super::Fault;
 use super::document::Document;
 
 pub const DEFAULT: &str = "default";
+pub const LOCAL: &str = "local";
 pub const AUTO: &str = "auto";
 
 macro_rules! built_in {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use hypex_provider::ToolSchema;
 use hypex_workspace::{Workspace, text};
 use tokio_util::sync::CancellationToken;
 
@@ -14,11 +15,11 @@ use crate::agent::{Services, Setup};
 use crate::guidance::{Catalog, Skill, Subject};
 use crate::session::Session;
 use crate::session::record::{Layers, Seen};
-use crate::tools::update_memory;
+use crate::tools::{self, update_memory};
 use crate::{ActiveEditor, Editor, Submission};
 
 /// The editor sends no more than this, give or take a byte that shows that a line goes on.
-const MAX_EDITOR_BYTES: usize = 5000;
+const MAX_EDITOR_BYTES: usize = 2400;
 const MAX_MENTIONS: usize = 40;
 /// That many of the largest still fit the strictest vendor's request.
 const MAX_IMAGES: usize = 6;
@@ -44,6 +45,7 @@ pub struct TurnGuidance {
     pub command_to_run: Option<String>,
     /// The layers that the model had when it wrote its latest reply.
     pub known: Layers,
+    pub tools: Arc<[ToolSchema]>,
     /// Of the latest message. After a summary, the system prompt is made of it anew.
     pub snapshot: Option<Snapshot>,
 }
@@ -126,6 +128,8 @@ impl Gatherer<'_> {
         turn.forbids_tools |= matches!(action, Some((Action::Ask(Material::Nothing, _), _)));
         turn.command_to_run = action.filter(|(action, _)| *action == Action::Run).map(|(_, command)| command.into());
 
+        turn.tools = tools::schemas_for(&profile.item).into();
+
         let mode = *self.session.controls.mode.borrow();
         Ok(Snapshot {
             typed: typed.clone(),
@@ -202,7 +206,7 @@ impl Gatherer<'_> {
             _ => Err("Open a file in a code window first.".to_owned()),
         };
         Ok(match material {
-            Material::Nothing => Vec::new(),
+            Material::Nothing | Material::Words => Vec::new(),
             Material::Selection => vec![self.selection(given).await?],
             Material::ActiveFile if given.is_some() => vec![self.selection(given).await?],
             Material::ActiveFile => vec![self.path(&path()?, Part::Whole).await?],

@@ -27,6 +27,8 @@ pub enum Action {
 pub enum Material {
     /// And no tool may be called.
     Nothing,
+    /// Only what follows the command.
+    Words,
     /// The range that came with the message, else the whole active file.
     ActiveFile,
     Diagnostics,
@@ -44,6 +46,12 @@ const fn command(
 }
 
 pub const COMMANDS: &[SlashCommand] = &[
+    command(
+        "artifact",
+        "<description>",
+        "Build a page, picture, component or diagram",
+        Action::Ask(Material::Words, ARTIFACT),
+    ),
     command("plan", "<goal>", "Propose a plan, with no tool calls", Action::Ask(Material::Nothing, PLAN)),
     command("help", "", "List commands, mentions and tools", Action::Help),
     command("explain", "", "Describe the active file", Action::Ask(Material::ActiveFile, EXPLAIN)),
@@ -59,6 +67,10 @@ pub const COMMANDS: &[SlashCommand] = &[
     command("run", "<command>", "Run a shell command through the agent", Action::Run),
 ];
 
+const ARTIFACT: &str = "Build what is described below with one artifact_create call, complete and polished, then say in a sentence what \
+    you made. Choose the kind: html for a page, with its CSS and scripts inline; svg for a picture; mermaid for a diagram; jsx or tsx \
+    for a React component, as the default export. There is no network: no CDN, web font or remote image. React can use Tailwind's \
+    classes and import lucide-react and recharts, and nothing else. Send the source as it is, without entity-encoding it.";
 const PLAN: &str = "Propose a plan for the goal below. Call no tool: work from what you have, and name what you would have to check. \
     Give numbered steps, each with the files that it touches and how to verify it, then the risks and open questions.";
 const EXPLAIN: &str =

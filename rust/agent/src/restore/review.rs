@@ -179,7 +179,12 @@ impl Restorer {
         match (action, texts, hunk) {
             (ReviewAction::Refresh, ..) => return self.refresh_review(path, false, review).await,
             (ReviewAction::Compare, Some(Texts { with, without }), _) => {
-                self.send(Event::Comparison { name, before: without, after: with });
+                self.send(Event::Comparison {
+                    sides: ["without the changes", "now"].map(String::from),
+                    name,
+                    before: without,
+                    after: with,
+                });
                 return Ok(());
             }
             (ReviewAction::Comment { text }, texts, hunk) => {

@@ -40,6 +40,16 @@ impl State {
         Label { title, first_words: self.conversation.first_words.clone(), is_archived: self.is_archived }
     }
 
+    /// `None` until the model has replied in it.
+    pub fn usage_of_open_turn(&self) -> Option<Usage> {
+        let records = self.history.iter().rev().take_while(|record| !matches!(record, Record::TurnEnd { .. }));
+        records.flat_map(usages_in).copied().reduce(|sum, usage| Usage {
+            input_tokens: sum.input_tokens.saturating_add(usage.input_tokens),
+            output_tokens: sum.output_tokens.saturating_add(usage.output_tokens),
+            ..Usage::default()
+        })
+    }
+
     /// Records from which another session gets this chat and its choices, but not its checkpoints.
     pub fn portable(&self) -> Vec<Record> {
         let choices = [

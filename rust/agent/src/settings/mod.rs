@@ -1,5 +1,6 @@
 //! The user's options: presets, then the settings file, then what the front end passes.
 
+mod artifacts;
 pub mod presets;
 mod provider;
 
@@ -7,6 +8,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+pub use artifacts::ArtifactSettings;
 use hypex_checkpoint::Limits;
 use hypex_provider::Effort;
 use hypex_workspace::{file, text};
@@ -33,6 +35,7 @@ pub struct Settings {
     pub prompt_updates: PromptUpdates,
     pub extra_roots: Vec<PathBuf>,
     pub checkpoints: CheckpointBudget,
+    pub artifacts: ArtifactSettings,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -91,11 +94,16 @@ impl Default for Settings {
             reasoning_effort: None,
             run_mode: RunMode::Approve,
             profile: crate::guidance::profile::DEFAULT.into(),
-            auto_approve_tools: tools::ALL.iter().filter(|tool| !tool.modifies).map(|tool| tool.name.into()).collect(),
+            auto_approve_tools: tools::ALL
+                .iter()
+                .filter(|tool| !tool.modifies())
+                .map(|tool| tool.name.into())
+                .collect(),
             max_iterations: NonZeroU32::new(20).expect("not zero"),
             prompt_updates: PromptUpdates::Append,
             extra_roots: Vec::new(),
             checkpoints: CheckpointBudget::default(),
+            artifacts: ArtifactSettings::default(),
         }
     }
 }

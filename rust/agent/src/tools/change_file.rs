@@ -8,7 +8,7 @@ use hypex_workspace::{Access, WorkspacePath, text};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Applied, Context, PATH, Prepared, Tool, ToolError, optional, parse, required};
+use super::{Applied, Context, Offer, PATH, Prepared, Risk, Tool, ToolError, optional, parse, required};
 use crate::files::{self, FileChange};
 use crate::session::record::Seen;
 use crate::{Proposal, ToolResult, ToolStatus};
@@ -19,7 +19,8 @@ pub const WRITE_FILE: Tool = Tool {
     name: "write_file",
     description: "Creates a file and its folders, or replaces all of a file.",
     parameters: &[PATH, required("content", "string", "The whole text")],
-    modifies: true,
+    risk: Risk::High,
+    offer: Offer::Always,
     prepare: |arguments, context| prepare_write(arguments, context).boxed(),
 };
 
@@ -32,7 +33,8 @@ pub const EDIT_FILE: Tool = Tool {
         required("new_string", "string", "Its replacement"),
         optional("replace_all", "boolean", "Replace every match"),
     ],
-    modifies: true,
+    risk: Risk::High,
+    offer: Offer::Always,
     prepare: |arguments, context| prepare_edit(arguments, context).boxed(),
 };
 

@@ -7,7 +7,7 @@ use hypex_workspace::{Access, WorkspacePath};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Context, PATH, Prepared, Tool, ToolError, parse};
+use super::{Context, Offer, PATH, Prepared, Risk, Tool, ToolError, parse};
 use crate::{Proposal, ToolResult, ToolStatus, files};
 
 const MAX_ENTRIES: usize = 500;
@@ -16,7 +16,8 @@ pub const TOOL: Tool = Tool {
     name: "list_directory",
     description: "Lists one folder. Folders end in / and links in @.",
     parameters: &[PATH],
-    modifies: false,
+    risk: Risk::Reads,
+    offer: Offer::Always,
     prepare: |arguments, context| prepare(arguments, context).boxed(),
 };
 

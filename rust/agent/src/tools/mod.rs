@@ -1,5 +1,6 @@
 //! The tools. Each says what it would do, and does it only when the gate lets it.
 
+mod artifacts;
 mod change_file;
 mod list_directory;
 mod read_file;
@@ -7,7 +8,7 @@ mod run_command;
 mod search_codebase;
 pub mod update_memory;
 
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 
 use futures_util::future::BoxFuture;
 use hypex_provider::{ToolCall, ToolSchema};
@@ -17,6 +18,8 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Services, Setup};
+use crate::guidance::Profile;
+use crate::guidance::profile::LOCAL;
 use crate::prompt::TurnGuidance;
 use crate::session::Session;
 use crate::{Editor, EditorError, FileChange, Progress, Proposal, ToolResult};
@@ -29,6 +32,9 @@ pub static ALL: &[Tool] = &[
     change_file::EDIT_FILE,
     run_command::TOOL,
     update_memory::TOOL,
+    artifacts::CREATE,
+    artifacts::UPDATE,
+    artifacts::LIST,
 ];
 
 pub const MAX_COMMAND_TIME: std::time::Duration = std::time::Duration::from_secs(300);
@@ -37,15 +43,30 @@ pub const MAX_COMMAND_TIME: std::time::Duration = std::time::Duration::from_secs
 const FOREIGN_SUBJECTS: &[&str] =
     &["command", "file_path", "pattern", "path", "url", "query", "subject", "description"];
 
-pub static SCHEMAS: LazyLock<Vec<ToolSchema>> = LazyLock::new(|| ALL.iter().map(Tool::schema).collect());
-
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
     /// The first one says what a call is about.
     parameters: &'static [Parameter],
-    pub modifies: bool,
+    pub risk: Risk,
+    offer: Offer,
     pub prepare: for<'a> fn(Value, Context<'a>) -> BoxFuture<'a, Result<Prepared<'a>, ToolError>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Risk {
+    Reads,
+    Changes,
+    /// "Always" needs a confirmation.
+    High,
+}
+
+/// When the model is told of a tool.
+#[derive(Clone, Copy, PartialEq)]
+enum Offer {
+    Always,
+    /// Not under the Local profile, which is for small contexts.
+    WithRoom,
 }
 
 struct Parameter {
@@ -88,6 +109,10 @@ pub struct Context<'a> {
 #[derive(Debug)]
 pub struct ToolError(pub String);
 
+pub fn schemas_for(profile: &Profile) -> Vec<ToolSchema> {
+    ALL.iter().filter(|tool| tool.offer == Offer::Always || profile.id != LOCAL).map(Tool::schema).collect()
+}
+
 pub fn named(name: &str) -> Option<&'static Tool> {
     ALL.iter().find(|tool| tool.name == name)
 }
@@ -107,9 +132,15 @@ pub fn subject_of(call: &ToolCall) -> Option<String> {
 }
 
 impl Tool {
+    pub fn modifies(&self) -> bool {
+        self.risk != Risk::Reads
+    }
+
     fn schema(&self) -> ToolSchema {
-        let property =
-            |each: &Parameter| (each.name, json!({ "type": each.json_type, "description": each.description }));
+        let property = |each: &Parameter| match each.description {
+            "" => (each.name, json!({ "type": each.json_type })),
+            description => (each.name, json!({ "type": each.json_type, "description": description })),
+        };
         let properties: Value = self.parameters.iter().map(property).collect();
         let required: Value = self.parameters.iter().filter(|each| each.required).map(|each| each.name).collect();
         let parameters = json!({ "type": "object", "properties": properties, "required": required });

@@ -5,7 +5,7 @@ use hypex_workspace::{Access, WorkspacePath, text};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Context, PATH, Prepared, Tool, ToolError, optional, parse};
+use super::{Context, Offer, PATH, Prepared, Risk, Tool, ToolError, optional, parse};
 use crate::session::record::Seen;
 use crate::{Proposal, ToolResult, ToolStatus, files, images};
 
@@ -21,7 +21,8 @@ pub const TOOL: Tool = Tool {
         optional("start_line", "integer", "First line, from 1"),
         optional("end_line", "integer", "Last line, inclusive"),
     ],
-    modifies: false,
+    risk: Risk::Reads,
+    offer: Offer::Always,
     prepare: |arguments, context| prepare(arguments, context).boxed(),
 };
 

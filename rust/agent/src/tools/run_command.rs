@@ -5,7 +5,7 @@ use futures_util::FutureExt;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Context, Prepared, Tool, ToolError, optional, parse, required};
+use super::{Context, Offer, Prepared, Risk, Tool, ToolError, optional, parse, required};
 use crate::shell::{self, Ending, Job};
 use crate::{Progress, Proposal, ToolResult, ToolStatus};
 
@@ -20,7 +20,8 @@ pub const TOOL: Tool = Tool {
         required("command", "string", "The command"),
         optional("timeout_ms", "integer", "Default 30000, at most 300000"),
     ],
-    modifies: true,
+    risk: Risk::High,
+    offer: Offer::Always,
     prepare: |arguments, context| prepare(arguments, context).boxed(),
 };
 

@@ -7,7 +7,7 @@ use hypex_workspace::text::counted;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Context, Prepared, Tool, ToolError, optional, parse, required};
+use super::{Context, Offer, Prepared, Risk, Tool, ToolError, optional, parse, required};
 use crate::{Proposal, ToolResult, ToolStatus, files};
 
 pub const TOOL: Tool = Tool {
@@ -17,7 +17,8 @@ pub const TOOL: Tool = Tool {
         required("pattern", "string", "Regular expression, as in ripgrep; (?i) ignores case"),
         optional("glob", "string", "Only these files, such as *.rs or src/**"),
     ],
-    modifies: false,
+    risk: Risk::Reads,
+    offer: Offer::Always,
     prepare: |arguments, context| prepare(arguments, context).boxed(),
 };
 
@@ -29,7 +30,7 @@ struct Arguments {
 
 async fn prepare(arguments: Value, context: Context<'_>) -> Result<Prepared<'_>, ToolError> {
     let arguments: Arguments = parse(arguments)?;
-    Ok(Prepared::new(Proposal::Search { pattern: arguments.pattern.clone() }, run(arguments, context)))
+    Ok(Prepared::new(Proposal::looking("Search the workspace", &arguments.pattern), run(arguments, context)))
 }
 
 async fn run(Arguments { pattern, glob }: Arguments, context: Context<'_>) -> Result<ToolResult, ToolError> {

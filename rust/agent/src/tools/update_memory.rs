@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::change_file::prepare_overwrite;
-use super::{Context, Prepared, Tool, ToolError, optional, parse, required};
+use super::{Context, Offer, Prepared, Risk, Tool, ToolError, optional, parse, required};
 
 pub const PATH: &str = ".hypex/memory.md";
 pub const MAX_BYTES: usize = 16_000;
@@ -17,7 +17,8 @@ pub const TOOL: Tool = Tool {
         optional("section", "string", "Replaces this section; without it, adds to Notes"),
         required("content", "string", "Markdown; empty removes the section"),
     ],
-    modifies: true,
+    risk: Risk::High,
+    offer: Offer::Always,
     prepare: |arguments, context| prepare(arguments, context).boxed(),
 };
 

@@ -136,7 +136,5 @@ fn title_of(records: &[Record]) -> &str {
 
 fn free_name(folder: &Path, title: &str) -> PathBuf {
     let stem = guidance::slug(&format!("hypex {}", &title[..title.floor_char_boundary(80)]));
-    let numbered = (2..).map(|number| format!("{stem}-{number}.md"));
-    let mut paths = [format!("{stem}.md")].into_iter().chain(numbered).map(|name| folder.join(name));
-    paths.find(|path| path.symlink_metadata().is_err()).expect("the numbers never end")
+    hypex_workspace::file::free_name(folder, &stem, "md")
 }

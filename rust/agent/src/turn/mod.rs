@@ -165,7 +165,7 @@ impl<'a> Turn<'a> {
 
     /// Neighbouring read-only calls run together. Any other call runs alone, in its place.
     async fn run_calls(&self, calls: &[ToolCall], model: &Model) {
-        let reads = |call: &ToolCall| tools::named(&call.name).is_none_or(|tool| !tool.modifies);
+        let reads = |call: &ToolCall| tools::named(&call.name).is_none_or(|tool| !tool.modifies());
         let (Desk { services, setup, session }, stop, guidance) = (self.desk, self.stop, &self.guidance);
         self.guidance().known = session.read(|state| state.conversation.layers.clone());
         for group in calls.chunk_by(|earlier, later| reads(earlier) && reads(later)) {

@@ -133,7 +133,7 @@ impl Turn<'_> {
 
     /// With a guess at the tokens of its text.
     fn request(&self, model: &Model) -> (EncodedRequest, u64) {
-        let tools = if model.refuses_tools.load(Relaxed) { &[][..] } else { &tools::SCHEMAS };
+        let tools = if model.refuses_tools.load(Relaxed) { &[][..] } else { &self.guidance().tools.clone() };
         let effort = self.desk.effort();
         self.desk.session.read(|State { conversation, .. }| {
             let (mut messages, mut bytes) = (conversation.messages(), conversation.system.len());

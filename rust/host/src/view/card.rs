@@ -1,7 +1,7 @@
 //! What an approval card says.
 
 use bstr::ByteSlice;
-use hypex_agent::{Card, FileChange, Proposal};
+use hypex_agent::{Card, FileChange, NewVersion, Proposal};
 use hypex_workspace::text;
 use serde_json::{Value, json};
 
@@ -15,8 +15,9 @@ const MAX_DIFF_BYTES: usize = 200_000;
 pub fn to_wire(card: &Card) -> Value {
     let (title, mut rows) = match &card.proposal {
         Proposal::Read(file) => (format!("Read {}", file.shown), Row::all_of(&file.real.to_string_lossy(), MUTED)),
-        Proposal::Search { pattern } => ("Search the workspace".into(), markdown::code("", pattern)),
-        Proposal::Write(change) => (change_title(change), diff_rows(change)),
+        Proposal::Look { title, detail } => (title.clone(), markdown::code("", detail)),
+        Proposal::Artifact(version) => (format!("Artifact {}", version.title), version_rows(version)),
+        Proposal::Write(change) => (change_title(change), bounded_rows("diff", &change.patch.text)),
         Proposal::Run { command, folder, timeout } => {
             let mut rows = markdown::code("bash", command);
             rows.push(Row::styled(&format!("in {}, for up to {} s", folder.display(), timeout.as_secs_f32()), MUTED));
@@ -32,19 +33,26 @@ pub fn to_wire(card: &Card) -> Value {
         "rows": row::to_wire(&rows),
         "offers": offers,
         "high_risk": card.high_risk,
+        "has_diff": matches!(card.proposal, Proposal::Write(_) | Proposal::Artifact(_)),
         "path": change_of(card).map(|change| change.file.real.to_string_lossy()),
     })
 }
 
 pub fn comparison_of(card: &Card) -> Option<Value> {
-    let FileChange { file, before, after, .. } = change_of(card)?;
-    Some(comparison(Some(card.id), &file.shown, before.as_deref().unwrap_or_default(), after))
+    let (name, before, after) = match &card.proposal {
+        Proposal::Write(change) => {
+            (&change.file.shown, change.before.as_deref().unwrap_or_default(), &change.after[..])
+        }
+        Proposal::Artifact(version) => (&version.file, version.before.as_bytes(), version.source.as_bytes()),
+        _ => return None,
+    };
+    Some(comparison(Some(card.id), name, &["now".into(), "proposed".into()], [before, after]))
 }
 
 /// Two texts for the side-by-side view.
-pub fn comparison(card: Option<u64>, name: &str, before: &[u8], after: &[u8]) -> Value {
+pub fn comparison(card: Option<u64>, name: &str, sides: &[String; 2], [before, after]: [&[u8]; 2]) -> Value {
     let lines = |bytes: &[u8]| -> Value { text::without_bom(bytes).lines().map(|line| line.to_str_lossy()).collect() };
-    json!({ "card": card, "name": Row::plain(name).text(), "before": lines(before), "after": lines(after) })
+    json!({ "card": card, "name": Row::plain(name).text(), "sides": sides, "before": lines(before), "after": lines(after) })
 }
 
 fn change_of(card: &Card) -> Option<&FileChange> {
@@ -58,12 +66,17 @@ fn change_title(FileChange { file, before, patch, .. }: &FileChange) -> String {
     format!("{} {}  +{} -{}", if before.is_some() { "Edit" } else { "Create" }, file.shown, patch.added, patch.removed)
 }
 
-fn diff_rows(change: &FileChange) -> Vec<Row> {
-    let patch = &change.patch.text;
-    let end = patch.match_indices('\n').nth(MAX_DIFF_LINES - 1).map_or(patch.len(), |(newline, _)| newline + 1);
-    let end = patch.floor_char_boundary(end.min(MAX_DIFF_BYTES));
-    let mut rows = markdown::code("diff", &patch[..end]);
-    match patch[end..].lines().count() {
+fn version_rows(version: &NewVersion) -> Vec<Row> {
+    let (language, text) =
+        if version.before.is_empty() { (version.kind.name(), &version.source) } else { ("diff", &version.patch.text) };
+    [Row::all_of(&format!("as {}", version.file), MUTED), bounded_rows(language, text)].concat()
+}
+
+fn bounded_rows(language: &str, text: &str) -> Vec<Row> {
+    let end = text.match_indices('\n').nth(MAX_DIFF_LINES - 1).map_or(text.len(), |(newline, _)| newline + 1);
+    let end = text.floor_char_boundary(end.min(MAX_DIFF_BYTES));
+    let mut rows = markdown::code(language, &text[..end]);
+    match text[end..].lines().count() {
         0 if rows.is_empty() => rows.push(Row::styled("No line changes.", MUTED)),
         0 => {}
         hidden => rows

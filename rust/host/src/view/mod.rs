@@ -14,7 +14,7 @@ mod transcript;
 
 use std::path::PathBuf;
 
-use hypex_agent::{Card, Event, Listing, Outcome, Record, Status};
+use hypex_agent::{Card, Event, Listing, Occasion, Outcome, Record, Status};
 use location::Location;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -144,9 +144,22 @@ impl View {
                 self.send("review_changed", json!({ "file": file, "moves_on": moves_on }))
             }
             Event::ReviewEnded => self.send("review_ended", Value::Null),
-            Event::Comparison { name, before, after } => {
-                self.send("comparison", card::comparison(None, &name, &before, &after))
+            Event::Comparison { name, sides, before, after } => {
+                self.send("comparison", card::comparison(None, &name, &sides, [&before, &after]))
             }
+            Event::Artifact(news) => {
+                self.send("artifact", json!(news));
+                if matches!(news.occasion, Occasion::Made | Occasion::Changed) {
+                    self.announce("HypexArtifact", json!({ "id": news.artifact.id, "url": news.url }));
+                }
+            }
+            Event::ArtifactGone { id } => self.send("artifact_gone", json!(id)),
+            Event::ArtifactUnsaved { id } => self.send("artifact_unsaved", json!(id)),
+            Event::ShareQuestion(question) => self.send("share_question", json!(question)),
+            Event::Shared { url } => self.send("shared", json!(url)),
+            Event::Account { name } => self.send("account", json!(name)),
+            Event::SignInNeeded { hub } => self.send("sign_in_needed", json!(hub)),
+            Event::Browse { url } => self.send("browse", json!(url)),
             Event::Compose(message) => self.send("compose", json!(message)),
             Event::Page(markdown) => {
                 self.transcript.show_page(markdown);

@@ -1,0 +1,32 @@
+CREATE TABLE users (
+  id INTEGER PRIMARY KEY,
+  name TEXT NOT NULL UNIQUE COLLATE NOCASE
+);
+
+-- Only the SHA-256 of each is kept.
+CREATE TABLE secrets (
+  digest TEXT PRIMARY KEY,
+  user INTEGER NOT NULL REFERENCES users ON DELETE CASCADE,
+  purpose TEXT NOT NULL,
+  expires INTEGER
+);
+
+CREATE TABLE usage (
+  user INTEGER NOT NULL REFERENCES users ON DELETE CASCADE,
+  day TEXT NOT NULL,
+  turns INTEGER NOT NULL,
+  input_tokens INTEGER NOT NULL,
+  output_tokens INTEGER NOT NULL,
+  PRIMARY KEY (user, day)
+);
+
+CREATE TABLE shares (
+  id TEXT PRIMARY KEY,
+  user INTEGER NOT NULL REFERENCES users ON DELETE CASCADE,
+  title TEXT NOT NULL,
+  bytes INTEGER NOT NULL,
+  created INTEGER NOT NULL,
+  expires INTEGER NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX shares_of_user ON shares (user);
