@@ -31,9 +31,11 @@ command("HypexAccount", "Sign in to a hub, or open the account", one_of({ "signi
 command("HypexArtifacts", "List the artifacts")
 command("HypexAuto", "Toggle Auto mode")
 command("HypexBuild", "Build the host")
+command("HypexEdit", "Rewrite the lines in place", { nargs = "+", range = true })
 command("HypexExport", "Write the session as Markdown", { nargs = "?", bang = true, complete = "file" })
 command("HypexImport", "Import an export or a Claude Code transcript", { nargs = "?", complete = "file" })
 command("HypexLog", "Open the log")
+command("HypexMcp", "Show the MCP servers, or restart one", { nargs = "?", bar = true })
 command("HypexMode", "Cycle or set the run mode", one_of({ "approve", "auto", "plan" }))
 command("HypexModel", "Choose the provider, the model or its reasoning effort", { nargs = "*", bar = true })
 command("HypexNew", "Start a new session")
@@ -54,7 +56,7 @@ command("HypexUndoCheckpoint", "Undo the agent's last batch of changes")
 
 local ACTIONS = "toggle stop new-session cycle-mode plan auto maximise settings log build card allow deny always "
   .. "undo redo rewind timeline review prompt model profile skills pin pins sessions export import "
-  .. "artifacts account"
+  .. "artifacts account mcp"
 for action in ACTIONS:gmatch("%S+") do
   local run = "<Cmd>lua require('hypex.actions')." .. action:gsub("-", "_") .. "()<CR>"
   vim.api.nvim_set_keymap("n", "<Plug>(hypex-" .. action .. ")", run, { noremap = true })

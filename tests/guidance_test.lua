@@ -238,7 +238,7 @@ test("the inspector shows each part with its tokens, and why each rule and skill
   for _, text in ipairs({
     "Prompt, for your last message",
     ("System prompt  ~%d tokens"):format(math.ceil(#world:messages()[1].content / 4)),
-    "10 tools  ~",
+    "16 tools  ~",
     "● Profile Default",
     "**/*.ts matches src/a.ts, the active editor",
     "○ rule sql  *.sql does not match src/a.ts",

@@ -156,6 +156,10 @@ function M.artifacts()
   host.command({ type = "artifact", action = "list" })
 end
 
+function M.mcp()
+  host.request({ request = "mcp", what = { action = "list" } })
+end
+
 function M.account()
   host.command({ type = "account", action = "visit" })
 end

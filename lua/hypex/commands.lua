@@ -48,6 +48,18 @@ function M.HypexAccount(command)
   end
 end
 
+function M.HypexEdit(command)
+  require("hypex.editor.inline").rewrite(command.line1, command.line2, command.args)
+end
+
+function M.HypexMcp(command)
+  if command.args == "" then
+    actions.mcp()
+  else
+    host.request({ request = "mcp", what = { action = "choose", name = vim.trim(command.args) } })
+  end
+end
+
 function M.HypexExport(command)
   require("hypex.sessions.transfer").export(command.fargs[1] or "", command.bang)
 end

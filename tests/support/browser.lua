@@ -1,27 +1,29 @@
--- Headless Chromium, driven over its DevTools pipe.
+-- Chromium, driven over its DevTools pipe.
 local Editor = require("support.editor")
 
 local Browser, Page = {}, {}
 Browser.__index, Page.__index = Browser, Page
 
-local FLAGS =
-  [[--headless --remote-debugging-pipe --no-sandbox --no-first-run --disable-gpu --disable-quic --disable-sync
-  --disable-background-networking --disable-component-update --no-proxy-server --window-size=1200,750]]
+local FLAGS = [[--remote-debugging-pipe --no-sandbox --no-first-run --disable-gpu --disable-quic --disable-sync
+  --disable-background-networking --disable-component-update --no-proxy-server --window-position=0,0 --window-size=1200,750]]
 -- Keeps frames in their page's process, where one session reaches them. Their origin and policy stay as they are.
 local ONE_PROCESS = "--disable-features=IsolateSandboxedIframes"
 local LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
-function Browser.start(folder)
+-- With a display, it fills that with a real window.
+function Browser.start(folder, display)
   local self = setmetatable(
     { answers = {}, pages = {}, next_id = 0, input = vim.uv.new_pipe(), output = vim.uv.new_pipe() },
     Browser
   )
-  local arguments =
-    vim.list_extend(vim.split(FLAGS, "%s+"), { ONE_PROCESS, LOOPBACK_ONLY, "--user-data-dir=" .. folder })
+  local arguments = vim.list_extend(
+    vim.split(FLAGS, "%s+"),
+    { display and "--kiosk" or "--headless", ONE_PROCESS, LOOPBACK_ONLY, "--user-data-dir=" .. folder }
+  )
   local options = {
     args = arguments,
     stdio = { nil, nil, nil, self.input, self.output },
-    env = { "HOME=" .. folder, "PATH=" .. vim.env.PATH },
+    env = { "HOME=" .. folder, "PATH=" .. vim.env.PATH, display and "DISPLAY=" .. display },
   }
   self.process = assert(vim.uv.spawn(vim.env.HYPEX_TEST_CHROMIUM or "chromium", options, function()
     self.exited = true

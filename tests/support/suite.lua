@@ -9,6 +9,11 @@ function M.test(name, body)
   table.insert(tests, { name = name, body = body })
 end
 
+-- A test that cannot run without that program says so.
+function M.test_with(program, name, body)
+  table.insert(tests, { name = name, body = body, lacks = vim.fn.executable(program) == 0 and program })
+end
+
 function M.equal(actual, expected)
   if not vim.deep_equal(actual, expected) then
     error(("expected %s\n     got %s"):format(vim.inspect(expected), vim.inspect(actual)), 2)
@@ -30,7 +35,9 @@ end
 function M.run(file, pattern)
   for _, test in ipairs(tests) do
     local title = file:gsub("_test.lua", ": ") .. test.name
-    if title:find(pattern, 1, true) then
+    if title:find(pattern, 1, true) and test.lacks then
+      io.write("skipped, for want of ", test.lacks, ": ", title, "\n")
+    elseif title:find(pattern, 1, true) then
       local world = World.new()
       local passed, failure = xpcall(function()
         test.body(world)

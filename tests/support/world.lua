@@ -83,8 +83,8 @@ function World:start(setup)
   table.insert(self.editors, self.editor)
 end
 
-function World:browser()
-  self.chromium = self.chromium or require("support.browser").start(self.folder .. "/chromium")
+function World:browser(display)
+  self.chromium = self.chromium or require("support.browser").start(self.folder .. "/chromium", display)
   return self.chromium
 end
 
@@ -315,11 +315,13 @@ function World:destroy()
       self:wait_until_gone(pid)
     end
   end
-  for _, process in ipairs(self.processes) do
-    process:kill("sigkill")
-  end
   if self.chromium then
     self.chromium:stop()
+  end
+  for _, process in ipairs(self.processes) do
+    process:kill("sigterm")
+    process:kill("sigcont")
+    process:wait(5000)
   end
   self.listener:close()
   vim.fn.delete(self.folder, "rf")

@@ -1,7 +1,6 @@
 --- The chat as a whole: showing it, and sending from it.
 local bars = require("hypex.chat.bars")
 local config = require("hypex.config")
-local context = require("hypex.editor.context")
 local host = require("hypex.host")
 local input = require("hypex.chat.input")
 local keys = require("hypex.keys")
@@ -101,10 +100,8 @@ function M.send(text)
     input.give_back({ text })
     return notify.error("The message is over 4 MB. Save it to a file and name that.")
   end
-  table.insert(state.in_transit, text)
   -- First, so that the request is under way while the editor draws.
-  host.command({ type = "send", text = text, active_editor = context.active_editor(), selection = context.selection })
-  context.selection = nil
+  host.send(text)
   input.remember(text)
   if layout.is_visible() then
     M.refresh()

@@ -5,9 +5,9 @@ local MAX_DIAGNOSTICS = 2000
 local MAX_SYMBOLS = 200
 local SERVER_PATIENCE_MS = 1500
 
+---@param found vim.Diagnostic[]
 ---@return table[]
-function M.diagnostics()
-  local found = vim.diagnostic.get()
+local function described(found)
   table.sort(found, function(one, other)
     for _, key in ipairs({ "severity", "bufnr", "lnum", "col" }) do
       if one[key] ~= other[key] then
@@ -31,22 +31,81 @@ function M.diagnostics()
   return vim.iter(found):take(MAX_DIAGNOSTICS):map(describe):totable()
 end
 
+---@return table[]
+function M.diagnostics()
+  return described(vim.diagnostic.get())
+end
+
+--- With what servers answered for one buffer in place of what Neovim has from them.
+---@param buffer integer
+---@param pulled table<integer, lsp.Diagnostic[]> by namespace
+---@return table[]
+function M.diagnostics_with(buffer, pulled)
+  local found, known = {}, {}
+  local function add(diagnostic)
+    local key = table.concat({ diagnostic.bufnr, diagnostic.lnum, diagnostic.message }, " ")
+    table.insert(found, not (diagnostic.bufnr == buffer and known[key]) and diagnostic or nil)
+    return key
+  end
+  for _, items in pairs(pulled) do
+    for _, item in ipairs(items) do
+      local start = item.range.start
+      known[add({
+        bufnr = buffer,
+        lnum = start.line,
+        col = start.character,
+        severity = item.severity or 1,
+        message = item.message,
+        source = item.source,
+      })] =
+        true
+    end
+  end
+  for _, diagnostic in ipairs(vim.diagnostic.get()) do
+    if not (diagnostic.bufnr == buffer and pulled[diagnostic.namespace]) then
+      add(diagnostic)
+    end
+  end
+  return described(found)
+end
+
 --- Calls `answer` once: when every server has answered, or time is up.
+---@param clients vim.lsp.Client[]
+---@param asking { method: string, parameters: (fun(client: vim.lsp.Client): table), patience_ms: integer, buffer?: integer }
+---@param answer fun(results: table[])
+function M.ask_all(clients, asking, answer)
+  local results, awaited = {}, #clients
+  local function finish()
+    if awaited >= 0 then
+      awaited = -1
+      answer(results)
+    end
+  end
+  for _, client in ipairs(clients) do
+    client:request(asking.method, asking.parameters(client), function(_, result)
+      results[#results + 1], awaited = result, awaited - 1
+      if awaited == 0 then
+        finish()
+      end
+    end, asking.buffer)
+  end
+  vim.defer_fn(finish, #clients > 0 and asking.patience_ms or 0)
+end
+
 ---@param query string
 ---@param answer fun(symbols: table[])
 function M.symbols(query, answer)
   -- Without the module there is no client, and loading it takes milliseconds.
   local clients = package.loaded["vim.lsp"] and vim.lsp.get_clients({ method = "workspace/symbol" }) or {}
-  local symbols, awaited = {}, #clients
-  local function finish()
-    if awaited >= 0 then
-      awaited = -1
-      answer(symbols)
-    end
+  local function parameters()
+    return { query = query }
   end
-  for _, client in ipairs(clients) do
-    client:request("workspace/symbol", { query = query }, function(_, result)
-      for _, symbol in ipairs(vim.list_slice(result or {}, 1, MAX_SYMBOLS)) do
+  M.ask_all(
+    clients,
+    { method = "workspace/symbol", parameters = parameters, patience_ms = SERVER_PATIENCE_MS },
+    function(results)
+      local symbols = {}
+      for symbol in vim.iter(results):flatten():take(MAX_SYMBOLS) do
         local range, path = symbol.location.range, vim.uri_to_fname(symbol.location.uri)
         if range and path:sub(1, 1) == "/" then
           table.insert(
@@ -55,13 +114,9 @@ function M.symbols(query, answer)
           )
         end
       end
-      awaited = awaited - 1
-      if awaited == 0 then
-        finish()
-      end
-    end)
-  end
-  vim.defer_fn(finish, #clients > 0 and SERVER_PATIENCE_MS or 0)
+      answer(symbols)
+    end
+  )
 end
 
 local namespace = vim.api.nvim_create_namespace("hypex.guidance")

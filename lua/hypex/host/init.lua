@@ -100,6 +100,15 @@ function M.command(command)
   end
 end
 
+--- With the active editor and any selection that waits.
+---@param text string
+function M.send(text)
+  local context = require("hypex.editor.context")
+  table.insert(state.in_transit, text)
+  M.command({ type = "send", text = text, active_editor = context.active_editor(), selection = context.selection })
+  context.selection = nil
+end
+
 ---@param errand table
 function M.errand(errand)
   M.command(vim.tbl_extend("error", errand, { type = "errand" }))
@@ -135,6 +144,21 @@ function M.gesture(gesture)
   end
 end
 
+--- For a function that answers later, through its second argument.
+---@param module string
+---@param name string
+---@return fun(call: { ticket: integer, argument: any })
+local function deferred(module, name)
+  return function(call)
+    local asker = process
+    require(module)[name](call.argument, function(value)
+      if process == asker then
+        notify("answer", { ticket = call.ticket, value = value })
+      end
+    end)
+  end
+end
+
 ---@type table<string, fun(argument: any): any>
 local handlers = {
   hello = function(greeting)
@@ -155,13 +179,11 @@ local handlers = {
   updates = function(batch)
     require("hypex.host.updates").apply(batch)
   end,
-  symbols = function(call)
-    local asker = process
-    require("hypex.editor.language").symbols(call.argument, function(symbols)
-      if process == asker then
-        notify("answer", { ticket = call.ticket, value = symbols })
-      end
-    end)
+  symbols = deferred("hypex.editor.language", "symbols"),
+  check_file = deferred("hypex.editor.servers", "check_file"),
+  locate = deferred("hypex.editor.servers", "locate"),
+  has_language_server = function(path)
+    return package.loaded["vim.lsp"] ~= nil and require("hypex.editor.servers").covers(path)
   end,
   diagnostics = require("hypex.editor.language").diagnostics,
   last_selection = require("hypex.editor.context").last_selection,
@@ -173,7 +195,7 @@ local handlers = {
 
 vim.api.nvim_create_autocmd("BufWritePost", {
   group = vim.api.nvim_create_augroup("hypex.host", {}),
-  pattern = { "*.md", "*.mdc" },
+  pattern = { "*.md", "*.mdc", "mcp.json", ".mcp.json" },
   callback = function()
     if process then
       M.request({ request = "recheck" })

@@ -50,6 +50,7 @@ local draw = {
   sign_in_needed = later("hypex.ui.account", "sign_in"),
   browse = later("hypex.ui.browser", "open"),
   listing = later("hypex.ui.listings", "show"),
+  trust_question = later("hypex.ui.listings", "ask_for_trust"),
   key_needed = later("hypex.ui.listings", "ask_for_key"),
   suggestions = later("hypex.chat.popup", "show"),
   faults = later("hypex.editor.language", "show_faults"),

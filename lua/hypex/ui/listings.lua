@@ -52,6 +52,12 @@ local KINDS = {
       host.command({ type = "artifact", action = "open", id = item.value })
     end,
   },
+  mcp = {
+    verb = "restart or trust",
+    choose = function(item)
+      host.request({ request = "mcp", what = { action = "choose", name = item.name } })
+    end,
+  },
   pins = {
     verb = "unpin",
     choose = function(item)
@@ -75,6 +81,23 @@ function M.show(listing)
       host.gesture({ type = "preview", index = item.id })
     end,
     on_choose = KINDS[listing.kind].choose,
+  })
+end
+
+---@param question { grant: { name: string, digest: string }, rows: hypex.Rows }
+function M.ask_for_trust(question)
+  local function trust()
+    host.request({
+      request = "mcp",
+      what = { action = "trust", name = question.grant.name, digest = question.grant.digest },
+    })
+  end
+  local warning = "Its commands will run with all your rights, and ${NAME} gives it that variable.\n"
+  require("hypex.ui.dialog").open({
+    title = "Trust " .. question.grant.name .. "?",
+    rows = require("hypex.ui.rows").new():add(warning, "HypexWarning"):extend(question.rows),
+    choices = { { key = "y", label = "trust this content", run = trust } },
+    is_risky = true,
   })
 end
 

@@ -3,6 +3,7 @@
 use std::fs::OpenOptions;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hypex_checkpoint::Store;
 use hypex_workspace::Workspace;
@@ -18,6 +19,7 @@ use crate::controls::Outlet;
 use crate::desk::{Completion, Desk};
 use crate::gate::grants::Grants;
 use crate::guidance::Library;
+use crate::mcp::Mcp;
 use crate::model::Models;
 use crate::prompt::slash::{self, Action};
 use crate::restore::{Restorer, Review};
@@ -38,6 +40,8 @@ pub struct Launch {
     /// After a crash: the session and the mode to come back to. The front end still has the draft.
     pub session_id: Option<String>,
     pub run_mode: Option<RunMode>,
+    /// How long after its start an MCP server may hold up a first message.
+    pub patience_for_servers: Duration,
 }
 
 /// Runs until the sender of `commands` is dropped.
@@ -63,6 +67,8 @@ pub struct Services {
     pub outlet: Outlet,
     pub catalogue: Arc<Catalogue>,
     pub grants: Grants,
+    pub mcp: Mcp,
+    pub patience_for_servers: Duration,
     pub account: Arc<Account>,
     pub studio: Arc<Studio>,
     pub checkpoints: Checkpoints,
@@ -98,7 +104,7 @@ struct Agent {
 
 impl Agent {
     async fn start(launch: Launch, outlet: Outlet) -> Self {
-        let Launch { workspace, folders, editor, options, session_id, run_mode } = launch;
+        let Launch { workspace, folders, editor, options, session_id, run_mode, patience_for_servers } = launch;
         let data = folders.data_of(&workspace);
         let store = Store::new(data.join("checkpoints"), workspace.root().into(), folders.data.clone());
         let account = Arc::new(Account::new(&folders, outlet.clone()));
@@ -106,6 +112,8 @@ impl Agent {
             editor,
             studio: Arc::new(Studio::new(workspace.clone(), &folders, account.clone(), outlet.clone())),
             account,
+            mcp: Mcp::new(outlet.clone()),
+            patience_for_servers,
             outlet,
             catalogue: Arc::new(Catalogue::new(data.join("sessions"))),
             grants: Grants::in_folder(&data),
@@ -163,6 +171,7 @@ impl Agent {
             Command::DescribeSettings => self.describe_settings(),
             Command::Revoke { grant } => {
                 self.services.grants.revoke(&grant).unwrap_or_else(|problem| outlet.problem(problem));
+                self.setup.iter().for_each(|setup| self.services.mcp.update(setup, &self.services.grants));
                 self.describe_settings();
             }
             Command::Configure { options } => {
@@ -189,6 +198,10 @@ impl Agent {
                     session.record(Record::Archived);
                     self.switch(Switch::New).await;
                 }
+            }
+            _ if slash::is_rewrite(&text) && self.chats.current.is_running() => {
+                session.controls.events.problem("A turn is running. Wait for it, or stop it, and edit then.".into());
+                session.give_back(vec![text.clone()]);
             }
             _ => {
                 session.enqueue(submission);
@@ -297,6 +310,7 @@ impl Agent {
             Ok(setup) => setup,
             Err(problem) => return outlet.problem(format!("{problem} Correct it in setup() or :HypexSettings.")),
         };
+        self.services.mcp.update(setup, &self.services.grants);
         let catalog = setup.library.catalog();
         self.services.report_faults(&catalog, &setup.workspace);
         // Also readies the keywords and triggers for the first message.

@@ -1,6 +1,7 @@
 //! The port through which the agent sees and changes the editor's buffers.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bstr::BString;
@@ -29,10 +30,45 @@ pub trait Editor: Send + Sync {
 
     /// What the attached language servers answer within a moment.
     async fn symbols(&self, query: &str) -> Vec<Symbol>;
+
+    /// One that is running already. None is ever started for the agent.
+    async fn has_language_server(&self, path: &Path) -> bool;
+
+    /// Has the servers check a file, open or not, and gives all diagnostics. `before` is its text before an edit.
+    async fn check_file(&self, path: &Path, before: Option<&str>, wait: Duration) -> Option<Checked>;
+
+    /// `None` where no server answers.
+    async fn locate(&self, sought: Sought, from: &Position) -> Option<Vec<Location>>;
+}
+
+#[derive(Deserialize)]
+pub struct Checked {
+    pub now: Vec<Diagnostic>,
+    /// With the text from before, where the editor did not know them.
+    pub earlier: Option<Vec<Diagnostic>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sought {
+    Definition,
+    References,
+}
+
+pub struct Position {
+    pub path: PathBuf,
+    pub line: usize,
+    /// On that line. Each server counts columns in its own units.
+    pub text_before: String,
+}
+
+#[derive(Deserialize)]
+pub struct Location {
+    pub path: String,
+    pub line: usize,
 }
 
 /// Lines and columns count from 1.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Diagnostic {
     pub path: BString,
     pub line: usize,

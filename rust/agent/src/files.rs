@@ -13,7 +13,7 @@ use crate::{BufferText, BufferUpdate, Editor, Which};
 /// A write is tried again when the user types in the very moment that it lands.
 pub const MAX_WRITE_ATTEMPTS: usize = 20;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FileChange {
     pub file: WorkspacePath,
     /// `None` for a new file.

@@ -18,12 +18,17 @@ pub async fn read(file: &WorkspacePath) -> Option<Result<Image, String>> {
     Some(match files::read_disk(&file.real).await {
         Err(error) => Err(format!("Cannot read {name}: {error}.")),
         Ok(None) => Err(format!("{name} does not exist.")),
-        Ok(Some(bytes)) if bytes.len() > MAX_BYTES => Err(format!("{name} is over 3.75 MB. Scale it down.")),
-        // Vendors refuse a type that the bytes belie, and files are often misnamed.
-        Ok(Some(bytes)) => media_type(&bytes)
-            .map(|kind| Image { media_type: format!("image/{kind}"), base64: BASE64_STANDARD.encode(&bytes) })
-            .ok_or_else(|| format!("{name} is no PNG, JPEG, GIF or WebP image.")),
+        Ok(Some(bytes)) => encode(name, &bytes),
     })
+}
+
+pub fn encode(name: &str, bytes: &[u8]) -> Result<Image, String> {
+    if bytes.len() > MAX_BYTES {
+        return Err(format!("{name} is over 3.75 MB. Scale it down."));
+    }
+    // Vendors refuse a type that the bytes belie, and files are often misnamed.
+    let kind = media_type(bytes).ok_or_else(|| format!("{name} is no PNG, JPEG, GIF or WebP image."))?;
+    Ok(Image { media_type: format!("image/{kind}"), base64: BASE64_STANDARD.encode(bytes) })
 }
 
 fn media_type(bytes: &[u8]) -> Option<&'static str> {

@@ -180,6 +180,11 @@ pub enum Event {
         id: String,
     },
     ShareQuestion(ShareQuestion),
+    /// Whether to start the servers that this text of a repository names.
+    TrustQuestion {
+        grant: Grant,
+        text: String,
+    },
     Shared {
         url: String,
     },
@@ -259,7 +264,7 @@ pub struct SessionInfo {
 #[derive(Clone, Debug)]
 pub struct Card {
     pub id: u64,
-    pub tool: &'static str,
+    pub tool: String,
     pub proposal: Proposal,
     /// Why this asks in spite of any grant.
     pub caution: Option<String>,
@@ -276,6 +281,18 @@ pub enum Proposal {
     Look {
         title: String,
         detail: String,
+    },
+    /// `detail` goes to a third party, which takes that grant.
+    Send {
+        title: String,
+        detail: String,
+        needs: Option<Grant>,
+    },
+    /// Another program does it, and so it may change any file.
+    Act {
+        title: String,
+        detail: String,
+        language: &'static str,
     },
     Artifact(Arc<NewVersion>),
     Write(Arc<FileChange>),

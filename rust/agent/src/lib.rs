@@ -6,12 +6,15 @@ mod chats;
 mod checkpoints;
 mod controls;
 mod desk;
+mod desktop;
+mod diagnostics;
 mod editor;
 mod files;
 mod gate;
 mod guidance;
 mod images;
 mod interface;
+mod mcp;
 mod model;
 mod open_files;
 mod prompt;
@@ -24,14 +27,13 @@ mod tools;
 mod transfer;
 mod turn;
 mod user_folders;
+mod web;
 
 pub use account::AccountAction;
 pub use agent::{Launch, run};
 pub use chats::interface::*;
 pub use desk::interface::*;
-pub use editor::{
-    Buffer, BufferText, BufferUpdate, Diagnostic, Editor, EditorError, Save, Symbol, UserActivity, Which,
-};
+pub use editor::*;
 pub use files::FileChange;
 pub use gate::grants::Grant;
 pub use interface::*;

@@ -1,9 +1,13 @@
 //! The agent's editor port, answered by Neovim.
 
+use std::path::Path;
+use std::time::Duration;
+
 use async_trait::async_trait;
 use bstr::{BString, ByteSlice};
 use hypex_agent::{
-    Buffer, BufferText, BufferUpdate, Diagnostic, Editor, EditorError, Excerpt, Save, Symbol, UserActivity, Which,
+    Buffer, BufferText, BufferUpdate, Checked, Diagnostic, Editor, EditorError, Excerpt, Location, Position, Save,
+    Sought, Symbol, UserActivity, Which,
 };
 use hypex_workspace::file::MAX_FILE_BYTES;
 use hypex_workspace::{diff, real_path, text};
@@ -14,7 +18,7 @@ use crate::rpc::Connection;
 
 /// Beyond this, Neovim takes one large change faster than many small ones.
 const MAX_HUNKS: usize = 500;
-const LANGUAGE_SERVER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
+const LANGUAGE_SERVER_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct NeovimEditor(pub Connection);
 
@@ -59,6 +63,22 @@ impl Editor for NeovimEditor {
 
     async fn symbols(&self, query: &str) -> Vec<Symbol> {
         self.0.call_deferred("symbols", json!(query), LANGUAGE_SERVER_PATIENCE).await.unwrap_or_default()
+    }
+
+    async fn has_language_server(&self, path: &Path) -> bool {
+        self.0.call("has_language_server", json!(path.to_str())).await.unwrap_or(false)
+    }
+
+    async fn check_file(&self, path: &Path, before: Option<&str>, wait: Duration) -> Option<Checked> {
+        let request = json!({ "path": path.to_str(), "before": before, "wait_ms": wait.as_millis() });
+        self.0.call_deferred("check_file", request, 2 * wait + LANGUAGE_SERVER_PATIENCE).await
+    }
+
+    async fn locate(&self, sought: Sought, from: &Position) -> Option<Vec<Location>> {
+        let method = if sought == Sought::Definition { "textDocument/definition" } else { "textDocument/references" };
+        let request =
+            json!({ "method": method, "path": from.path.to_str(), "line": from.line, "text_before": from.text_before });
+        self.0.call_deferred("locate", request, 3 * LANGUAGE_SERVER_PATIENCE).await
     }
 
     async fn user_activity(&self, since: i64) -> Result<UserActivity, EditorError> {

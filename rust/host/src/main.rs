@@ -7,6 +7,9 @@ mod view;
 
 use std::process::ExitCode;
 
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
 fn main() -> ExitCode {
     let serve = clap::Command::new("serve").about("Speaks msgpack-RPC with the Neovim that started it");
     let model = clap::Command::new("model").about("Prints the provider and model that the settings file leads to");
@@ -18,7 +21,8 @@ fn main() -> ExitCode {
         .get_matches();
 
     // The plugin keeps this output for :HypexLog.
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).finish();
+    log.with(Targets::new().with_target("hypex", tracing::Level::INFO)).init();
     // A panic in one task would leave the rest waiting for it. After an exit the plugin restarts the host.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("{panic}");

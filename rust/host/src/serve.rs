@@ -21,6 +21,7 @@ use crate::view::{Pace, View};
 
 /// The shortest time between two batches of a streaming reply.
 const FRAME: Duration = Duration::from_millis(40);
+const PATIENCE_FOR_SERVERS: Duration = Duration::from_millis(1500);
 /// Neovim signals the host right after it has sent the draft.
 const LAST_WORDS: Duration = Duration::from_millis(50);
 /// For a running turn to stop its command and finish the log.
@@ -55,6 +56,7 @@ pub async fn serve() -> Result<(), Box<dyn Error>> {
         options: welcome.options,
         session_id: welcome.session_id,
         run_mode: welcome.run_mode,
+        patience_for_servers: PATIENCE_FOR_SERVERS,
     };
     let (commands, command_receiver) = unbounded_channel();
     let (event_sender, events) = unbounded_channel();

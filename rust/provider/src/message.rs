@@ -1,5 +1,7 @@
 //! The conversation as every protocol sees it.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -39,8 +41,8 @@ pub enum Effort {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ToolSchema {
-    pub name: &'static str,
-    pub description: &'static str,
+    pub name: Cow<'static, str>,
+    pub description: Cow<'static, str>,
     pub parameters: Value,
 }
 

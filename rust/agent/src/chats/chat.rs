@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::interface::Standing;
 use crate::desk::Desk;
+use crate::prompt::slash;
 use crate::restore::Restorer;
 use crate::session::{Session, State};
 use crate::turn::{self, Turn};
@@ -70,6 +71,7 @@ async fn take_turn(desk: Result<Desk, String>, restorer: Restorer, stop: Cancell
     let (services, session) = (restorer.services.clone(), restorer.session.clone());
     let controls = &session.controls;
     controls.events.send(Event::TurnStarted { session: session.id.clone() });
+    let is_rewrite = controls.status().queued.first().is_some_and(|message| slash::is_rewrite(message));
     let outcome = match &desk {
         Ok(desk) => Turn::at(desk, &stop).run().await,
         Err(message) => Outcome::Error { message: message.clone() },
@@ -81,7 +83,7 @@ async fn take_turn(desk: Result<Desk, String>, restorer: Restorer, stop: Cancell
 
     if services.checkpoints.record_turn(&session).await {
         services.checkpoints.collect_in_background();
-        restorer.run(Errand::ExtendReview).await;
+        restorer.run(Errand::ExtendReview { starts_one: is_rewrite }).await;
     }
     let has_sent = session.read(|state| state.conversation.turn_is_open);
     if let Some(usage) = session.read(State::usage_of_open_turn) {

@@ -11,7 +11,6 @@ use super::Desk;
 use super::interface::Suggestion;
 use crate::Event;
 use crate::files::blocking;
-use crate::guidance::Catalog;
 use crate::prompt::mention::{KEYWORDS, spell};
 use crate::prompt::shareable;
 use crate::prompt::slash::COMMANDS;
@@ -31,7 +30,7 @@ impl Desk {
     pub(super) fn complete(self, token: String, is_new: bool) {
         let request = self.services.completion.latest_request.fetch_add(1, Ordering::Relaxed) + 1;
         if let Some(typed) = token.strip_prefix('/') {
-            let suggestions = rank_commands(&typed.to_lowercase(), &self.setup.library.catalog());
+            let suggestions = rank_commands(&typed.to_lowercase(), self.commands());
             self.send(Event::Suggestions { token, suggestions });
         } else if token.starts_with('@') {
             if is_new {
@@ -60,8 +59,14 @@ impl Desk {
                 [&completion.is_listing, &completion.is_parsing].iter().any(|flag| flag.load(Ordering::Relaxed));
             let (index, query, others) =
                 (self.services.index.clone(), typed.to_owned(), from_servers.clone().unwrap_or_default());
-            let suggestions =
+            let mut suggestions =
                 mentions_for(typed, &blocking(move || index.complete(&query, others, MAX_SUGGESTIONS)).await);
+            let resources = self.services.mcp.resources(typed, if typed.is_empty() { 0 } else { MAX_SUGGESTIONS });
+            suggestions.extend(resources.into_iter().map(|(mention, detail)| Suggestion {
+                insert: spell(&mention),
+                detail,
+                is_whole: true,
+            }));
             if is_latest() && shown.replace(suggestions.clone()).as_ref() != Some(&suggestions) {
                 self.send(Event::Suggestions { token: token.clone(), suggestions });
             }
@@ -127,29 +132,38 @@ fn mentions_for(typed: &str, candidates: &[Candidate]) -> Vec<Suggestion> {
     keywords.chain(candidates.iter().map(suggestion)).collect()
 }
 
-/// Name, argument and description. Of two with one name, the one that would run.
-pub fn commands_in(catalog: &Catalog) -> Vec<(String, &'static str, String)> {
-    let built_in =
-        COMMANDS.iter().map(|command| (command.name.to_owned(), command.argument, command.description.to_owned()));
-    let saved = catalog.prompts.iter().map(|prompt| (prompt.name.clone(), "[arguments]", prompt.description.clone()));
-    let skills =
-        catalog.skills.iter().map(|skill| (skill.name.clone(), "[task]", format!("Skill: {}", skill.description)));
-    let mut names = std::collections::HashSet::new();
-    let commands = built_in.chain(saved).chain(skills).filter(|(name, ..)| names.insert(name.clone()));
-    commands.map(|(name, argument, about)| (name, argument, hypex_workspace::text::shorten(&about, 100))).collect()
+impl Desk {
+    /// Name, argument and description. Of two with one name, the one that would run.
+    pub(super) fn commands(&self) -> Vec<(String, String, String)> {
+        let catalog = self.setup.library.catalog();
+        let built_in = COMMANDS
+            .iter()
+            .map(|command| (command.name.to_owned(), command.argument.into(), command.description.to_owned()));
+        let saved = catalog
+            .prompts
+            .iter()
+            .map(|prompt| (prompt.name.clone(), "[arguments]".into(), prompt.description.clone()));
+        let skills = catalog
+            .skills
+            .iter()
+            .map(|skill| (skill.name.clone(), "[task]".into(), format!("Skill: {}", skill.description)));
+        let mut names = std::collections::HashSet::new();
+        let commands = built_in.chain(saved).chain(skills).chain(self.services.mcp.commands());
+        let commands = commands.filter(|(name, ..)| names.insert(name.clone()));
+        commands.map(|(name, argument, about)| (name, argument, hypex_workspace::text::shorten(&about, 100))).collect()
+    }
 }
 
 /// By prefix, then substring, then subsequence.
-fn rank_commands(typed: &str, catalog: &Catalog) -> Vec<Suggestion> {
+fn rank_commands(typed: &str, commands: Vec<(String, String, String)>) -> Vec<Suggestion> {
     let rank = |name: &str| {
         let mut letters = name.chars();
         let is_subsequence = typed.chars().all(|wanted| letters.any(|letter| letter == wanted));
         [name == typed, name.starts_with(typed), name.contains(typed), is_subsequence].iter().position(|&fits| fits)
     };
-    let mut ranked: Vec<_> =
-        commands_in(catalog).into_iter().filter_map(|command| Some((rank(&command.0)?, command))).collect();
+    let mut ranked: Vec<_> = commands.into_iter().filter_map(|command| Some((rank(&command.0)?, command))).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
-    let suggestion = |(_, (name, argument, about)): (_, (String, &str, String))| Suggestion {
+    let suggestion = |(_, (name, argument, about)): (_, (String, String, String))| Suggestion {
         insert: format!("/{name}"),
         detail: format!("{argument} {about}").trim_start().into(),
         is_whole: !argument.starts_with('<'),

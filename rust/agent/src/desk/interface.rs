@@ -46,6 +46,9 @@ pub enum Request {
         like: Option<BString>,
     },
     OpenSteering,
+    Mcp {
+        what: crate::mcp::McpAction,
+    },
     /// A file that may hold guidance was saved.
     Recheck,
     /// The word that starts with `/` or `@`. An empty one ends completion.

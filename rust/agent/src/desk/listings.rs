@@ -12,7 +12,7 @@ use crate::guidance::{Catalog, Choice, Rule, Skill, Trigger, profile};
 use crate::prompt::layers::{Layer, layers_of};
 use crate::prompt::{self, Gatherer, Snapshot, TurnGuidance};
 use crate::session::{Conversation, spell};
-use crate::{Event, Record, Submission};
+use crate::{Event, Record, Submission, tools};
 
 impl Desk {
     /// Without a draft, it explains the last message.
@@ -35,8 +35,8 @@ impl Desk {
             }
             Err(problem) => return self.session.controls.events.problem(problem),
         };
-        let mut items =
-            self.session.read(|state| request_items(&snapshot, &turn.tools, &state.conversation, has_draft));
+        let tools = tools::schemas_for(&snapshot.profile.item, &self.setup.settings, &self.services.mcp);
+        let mut items = self.session.read(|state| request_items(&snapshot, &tools, &state.conversation, has_draft));
         items.extend(
             layers_of(&snapshot)
                 .iter()

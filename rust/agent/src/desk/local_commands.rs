@@ -1,7 +1,6 @@
 //! The slash commands that need no model.
 
 use super::Desk;
-use super::complete::commands_in;
 use crate::prompt::mention::KEYWORDS;
 use crate::prompt::slash::COMMANDS;
 use crate::{Event, Record, guidance, tools};
@@ -14,14 +13,17 @@ impl Desk {
             .zip(status.model)
             .map_or("no model yet".into(), |(provider, model)| format!("{provider} · {model}"));
         let line = |name: &str, about: &str| format!("- `{}` {about}", name.trim_end());
-        let commands = commands_in(&self.setup.library.catalog())
-            .into_iter()
-            .map(|(name, argument, about)| line(&format!("/{name} {argument}"), &about));
+        let commands =
+            self.commands().into_iter().map(|(name, argument, about)| line(&format!("/{name} {argument}"), &about));
         let paths =
             [("@path", "a file or folder"), ("@path:10-40", "those lines"), ("@symbol", "its whole definition")]
                 .map(|(name, about)| line(name, about));
         let keywords = KEYWORDS.iter().map(|(name, about)| line(&format!("@{name}"), about));
-        let tools = tools::ALL.iter().map(|tool| line(tool.name, tool.description));
+        let tools = tools::ALL
+            .iter()
+            .filter(|tool| tool.is_enabled(&self.setup.settings))
+            .map(|tool| line(tool.name, tool.description));
+        let tools = tools.chain(self.services.mcp.tools().into_iter().map(|tool| line(&tool.schema.name, "(MCP)")));
         let sections: [(_, Vec<_>); 3] = [
             ("Commands", commands.collect()),
             ("Mentions", paths.into_iter().chain(keywords).collect()),

@@ -29,14 +29,14 @@ impl<'a> Guard<'a> {
     pub async fn take_snapshot(&mut self, tool: &str, proposal: &Proposal) -> Result<(), String> {
         let Context { services, session, stop, .. } = self.context;
         let (subject, scope, unsaved) = match proposal {
-            Proposal::Read(_) | Proposal::Look { .. } => return Ok(()),
+            Proposal::Read(_) | Proposal::Look { .. } | Proposal::Send { .. } => return Ok(()),
             Proposal::Artifact(version) => (&version.file, Scope::Paths(version.paths.to_vec()), HashMap::new()),
             Proposal::Write(change) => {
                 let typed =
                     change.before.clone().filter(|_| change.saves_buffer).map(|text| (change.file.real.clone(), text));
                 (&change.file.shown, Scope::Paths(vec![change.file.real.clone()]), HashMap::from_iter(typed))
             }
-            Proposal::Run { command, .. } => {
+            Proposal::Run { command, .. } | Proposal::Act { title: command, .. } => {
                 self.open_files = Some(OpenFiles::note(&*services.editor).await.map_err(|error| error.0)?);
                 (
                     command,

@@ -45,7 +45,7 @@ pub fn is_covered(command: &str, grants: &[Grant], workspace: &Workspace) -> boo
         Grant::Prefix { words } => {
             segment.strip_prefix(&words[..]).is_some_and(|rest| rest.iter().all(|word| is_plain(word, workspace)))
         }
-        Grant::Tool { .. } => false,
+        _ => false,
     };
     let is_granted = |segment: &Vec<String>| grants.iter().any(|grant| covers(grant, segment));
     grants.contains(&exactly(command)) || segments(command).is_some_and(|segments| segments.iter().all(is_granted))

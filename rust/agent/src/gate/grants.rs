@@ -15,9 +15,26 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Grant {
-    Tool { name: String },
-    Command { command: String },
-    Prefix { words: Vec<String> },
+    Tool {
+        name: String,
+    },
+    Command {
+        command: String,
+    },
+    Prefix {
+        words: Vec<String>,
+    },
+    Search {
+        host: String,
+    },
+    Host {
+        host: String,
+    },
+    /// A repository's servers, for as long as the file has this content.
+    McpFile {
+        name: String,
+        digest: String,
+    },
 }
 
 impl fmt::Display for Grant {
@@ -26,6 +43,9 @@ impl fmt::Display for Grant {
             Self::Tool { name } => write!(formatter, "every {name} call"),
             Self::Command { command } => write!(formatter, "exactly: {command}"),
             Self::Prefix { words } => write!(formatter, "with any plain arguments: {}", words.join(" ")),
+            Self::Search { host } => write!(formatter, "every search at {host}"),
+            Self::Host { host } => write!(formatter, "every page of {host}"),
+            Self::McpFile { name, .. } => write!(formatter, "the MCP servers of {name}, until it changes"),
         }
     }
 }

@@ -11,7 +11,8 @@ use hypex_provider::ToolCall;
 use hypex_workspace::text;
 use policy::Verdict;
 
-use crate::tools::{self, Applied, Context, Prepared, Risk, Tool, ToolError};
+use crate::diagnostics::Baseline;
+use crate::tools::{self, Applied, Context, Identity, Prepared, Risk, ToolError};
 use crate::{Answer, Card, Progress, Proposal, ToolResult, ToolStatus};
 
 /// The result of a call that did not run.
@@ -19,10 +20,23 @@ type Refusal = Box<ToolResult>;
 
 /// Whatever goes wrong becomes a result for the model, and the turn goes on.
 pub async fn pass(call: &ToolCall, context: Context<'_>) -> ToolResult {
-    let (tool, prepared) = match unless_stopped(admit(call, context), context).await {
-        Ok(admitted) => admitted,
-        Err(refusal) => return *refusal,
-    };
+    match unless_stopped(admit(call, context), context).await {
+        Ok((tool, prepared)) => carry_out(tool, prepared, context).await,
+        Err(refusal) => *refusal,
+    }
+}
+
+/// For a write that the user ordered themselves, and so needs no card.
+pub async fn pass_for_user(prepared: Prepared<'_>, context: Context<'_>) -> ToolResult {
+    carry_out(Identity { name: "edit_file", risk: Risk::High }, prepared, context).await
+}
+
+pub fn runs_unasked(tool: Identity<'_>, proposal: &Proposal, context: Context<'_>) -> bool {
+    matches!(policy::decide(*context.session.controls.mode.borrow(), tool, proposal, context), Verdict::Run)
+}
+
+async fn carry_out(tool: Identity<'_>, prepared: Prepared<'_>, context: Context<'_>) -> ToolResult {
+    let baseline = Baseline::before(&prepared.proposal, context).await;
     let mut guard = Guard::new(context);
     let cleared = match guard.take_snapshot(tool.name, &prepared.proposal).await {
         // A snapshot takes time, in which the user may have changed their mind.
@@ -42,7 +56,10 @@ pub async fn pass(call: &ToolCall, context: Context<'_>) -> ToolResult {
         }
     };
     let Applied { mut result, written } = applied.unwrap_or_else(|result| Applied { result, written: None });
-    guard.close(&prepared.proposal, written, &mut result).await;
+    guard.close(&prepared.proposal, written.clone(), &mut result).await;
+    if let Some((baseline, change)) = baseline.zip(written) {
+        baseline.add_new_errors(&change, &mut result, context).await;
+    }
     steering::follow_read(&prepared.proposal, &mut result, context);
     result
 }
@@ -53,18 +70,18 @@ async fn unless_stopped<T>(work: impl Future<Output = Result<T, Refusal>>, conte
     context.stop.run_until_cancelled(work).await.unwrap_or_else(stopped)
 }
 
-fn check_mode(tool: &Tool, context: Context<'_>) -> Result<(), Refusal> {
+fn check_mode(tool: Identity<'_>, context: Context<'_>) -> Result<(), Refusal> {
     if policy::blocks(*context.session.controls.mode.borrow(), tool) { Err(blocked().into()) } else { Ok(()) }
 }
 
-async fn admit<'a>(call: &ToolCall, context: Context<'a>) -> Result<(&'static Tool, Prepared<'a>), Refusal> {
-    let unknown = || ToolError(format!("There is no tool {:?}. The tools are {}.", call.name, tools::list_of_names()));
-    let tool = tools::named(&call.name).ok_or_else(unknown).map_err(failure)?;
+async fn admit<'a>(call: &'a ToolCall, context: Context<'a>) -> Result<(Identity<'a>, Prepared<'a>), Refusal> {
+    let callee = tools::Callee::named(&call.name, context).map_err(failure)?;
+    let tool = Identity { name: &call.name, risk: callee.risk() };
     let refuse = |refusal: Option<ToolResult>| refusal.map_or(Ok(()), |result| Err(Refusal::new(result)));
     check_mode(tool, context)?;
     refuse(steering::restriction(tool, None, context))?;
     let arguments = call.parse_arguments().map_err(|error| failure(unusable_arguments(&error)))?;
-    let prepared = (tool.prepare)(arguments.into(), context).await.map_err(failure)?;
+    let prepared = callee.prepare(arguments, context).await.map_err(failure)?;
     refuse(steering::restriction(tool, Some(&prepared.proposal), context))?;
     refuse(steering::unseen_rules(tool, &prepared.proposal, context))?;
     authorise(tool, &prepared.proposal, None, context).await?;
@@ -73,7 +90,7 @@ async fn admit<'a>(call: &ToolCall, context: Context<'a>) -> Result<(&'static To
 
 /// With a `warning` it asks whatever the policy says. A change of mode decides a waiting call anew.
 async fn authorise(
-    tool: &Tool,
+    tool: Identity<'_>,
     proposal: &Proposal,
     warning: Option<String>,
     context: Context<'_>,
@@ -83,11 +100,16 @@ async fn authorise(
     let mut mode = controls.mode.subscribe();
     loop {
         let current_mode = *mode.borrow_and_update();
-        let (caution, offers) = match policy::decide(current_mode, tool, proposal, context) {
+        let (caution, offers, remembered) = match policy::decide(current_mode, tool, proposal, context) {
             Verdict::Block => return Err(blocked().into()),
-            _ if warning.is_some() => (warning.clone(), Vec::new()),
+            _ if warning.is_some() => (warning.clone(), Vec::new(), None),
             Verdict::Run => return Ok(()),
-            Verdict::Ask { caution, offers } => (caution.map(str::to_owned), offers),
+            Verdict::Ask { caution, offers } => (caution.map(str::to_owned), offers, None),
+            Verdict::AskOnce(grant) => (
+                Some(format!("If you allow it, Hypex also allows {grant} in this workspace.")),
+                Vec::new(),
+                Some(grant),
+            ),
         };
         if slot.is_none() {
             // The answer to an earlier card may settle this call too.
@@ -96,7 +118,7 @@ async fn authorise(
         }
         context.report(Progress::AwaitingAnswer);
         let (proposal, high_risk) = (proposal.clone(), tool.risk == Risk::High);
-        let card = |id| Card { id, tool: tool.name, proposal, caution, offers: offers.clone(), high_risk };
+        let card = |id| Card { id, tool: tool.name.into(), proposal, caution, offers: offers.clone(), high_risk };
         let answer = controls.show_card(card);
         let _shown = CardOnShow(context);
         let answer = tokio::select! {
@@ -104,15 +126,14 @@ async fn authorise(
             _ = mode.changed() => continue,
             answer = answer => answer.unwrap_or(Answer::Deny { reason: None }),
         };
-        return match answer {
-            Answer::Deny { reason } => Err(denied(reason.unwrap_or_default().to_string().trim()).into()),
-            Answer::Allow => Ok(()),
-            Answer::Always { offer } => {
-                let saved = offers.get(offer).map_or(Ok(()), |grant| context.services.grants.add(grant));
-                saved.unwrap_or_else(|problem| controls.events.problem(problem));
-                Ok(())
-            }
+        let granted = match answer {
+            Answer::Deny { reason } => return Err(denied(reason.unwrap_or_default().to_string().trim()).into()),
+            Answer::Allow => remembered.as_ref(),
+            Answer::Always { offer } => offers.get(offer).or(remembered.as_ref()),
         };
+        let saved = granted.map_or(Ok(()), |grant| context.services.grants.add(grant));
+        saved.unwrap_or_else(|problem| controls.events.problem(problem));
+        return Ok(());
     }
 }
 

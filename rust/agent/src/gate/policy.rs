@@ -2,20 +2,25 @@
 
 use super::command_line;
 use super::grants::Grant;
-use crate::tools::{Context, Tool, update_memory};
+use crate::tools::{Context, Identity, update_memory};
 use crate::{Proposal, RunMode};
 
 pub enum Verdict {
     Run,
-    Ask { caution: Option<&'static str>, offers: Vec<Grant> },
+    Ask {
+        caution: Option<&'static str>,
+        offers: Vec<Grant>,
+    },
+    /// Allowing the call makes the grant.
+    AskOnce(Grant),
     Block,
 }
 
-pub fn blocks(mode: RunMode, tool: &Tool) -> bool {
-    mode == RunMode::Plan && tool.modifies()
+pub fn blocks(mode: RunMode, tool: Identity<'_>) -> bool {
+    mode == RunMode::Plan && tool.risk.modifies()
 }
 
-pub fn decide(mode: RunMode, tool: &Tool, proposal: &Proposal, context: Context<'_>) -> Verdict {
+pub fn decide(mode: RunMode, tool: Identity<'_>, proposal: &Proposal, context: Context<'_>) -> Verdict {
     if blocks(mode, tool) {
         return Verdict::Block;
     }
@@ -32,6 +37,8 @@ pub fn decide(mode: RunMode, tool: &Tool, proposal: &Proposal, context: Context<
     let grants = context.services.grants.list().unwrap_or_default();
     let whole_tool = Grant::Tool { name: tool.name.into() };
     let (covered, mut offers) = match proposal {
+        Proposal::Send { needs: Some(grant), .. } if !grants.contains(grant) => return Verdict::AskOnce(grant.clone()),
+        Proposal::Send { .. } => return Verdict::Run,
         Proposal::Run { command, .. } => {
             (command_line::is_covered(command, &grants, &context.setup.workspace), command_line::offers(command))
         }
@@ -45,7 +52,7 @@ pub fn decide(mode: RunMode, tool: &Tool, proposal: &Proposal, context: Context<
 }
 
 /// Calls that no grant or setting lets through unasked.
-fn caution(tool: &Tool, proposal: &Proposal, context: Context<'_>) -> Option<&'static str> {
+fn caution(tool: Identity<'_>, proposal: &Proposal, context: Context<'_>) -> Option<&'static str> {
     match proposal {
         Proposal::Read(file) if file.secret => Some("This holds secrets, and the model's provider will get them."),
         Proposal::Write(change) if change.file.secret => Some("This file holds secrets."),

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::command_line;
 use crate::guidance::{Allowance, Rule};
 use crate::prompt::layers::{Layer, sections};
-use crate::tools::{Context, Tool, update_memory};
+use crate::tools::{Context, Identity, update_memory};
 use crate::{Proposal, ToolResult, ToolStatus};
 
 /// A skill's `allowed_tools` only ever takes away. Without a proposal, a tool that is allowed in part passes.
-pub fn restriction(tool: &Tool, proposal: Option<&Proposal>, context: Context<'_>) -> Option<ToolResult> {
+pub fn restriction(tool: Identity<'_>, proposal: Option<&Proposal>, context: Context<'_>) -> Option<ToolResult> {
     let turn = context.guidance();
     if turn.forbids_tools {
         return Some(ToolResult::new(
@@ -20,7 +20,7 @@ pub fn restriction(tool: &Tool, proposal: Option<&Proposal>, context: Context<'_
     }
     let allows = |allowed: &Vec<Allowance>| {
         let prefixes: Option<Vec<_>> =
-            allowed.iter().filter(|each| each.tool == tool.name).map(|each| each.prefix.as_deref()).collect();
+            allowed.iter().filter(|each| each.covers(tool.name)).map(|each| each.prefix.as_deref()).collect();
         match (prefixes, proposal) {
             (None, _) => true,
             (Some(prefixes), Some(Proposal::Run { command, .. })) => command_line::starts_with_any(command, &prefixes),
@@ -34,7 +34,7 @@ pub fn restriction(tool: &Tool, proposal: Option<&Proposal>, context: Context<'_
 }
 
 /// Returns a write to the model if it wrote it without having seen a rule for that file.
-pub fn unseen_rules(tool: &Tool, proposal: &Proposal, context: Context<'_>) -> Option<ToolResult> {
+pub fn unseen_rules(tool: Identity<'_>, proposal: &Proposal, context: Context<'_>) -> Option<ToolResult> {
     let Proposal::Write(change) = proposal else { return None };
     let mut rules = rules_for(&change.file.shown, context);
     rules.retain(|rule| context.guidance().known.get(&rule.key()) != Some(&Layer::of_rule(rule).fingerprint()));

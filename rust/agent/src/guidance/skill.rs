@@ -20,6 +20,8 @@ const ALIASES: &[(&str, &[&str])] = &[
     ("ls", &["list_directory"]),
     ("multiedit", &["edit_file"]),
     ("read", &["read_file"]),
+    ("webfetch", &["web_fetch"]),
+    ("websearch", &["web_search"]),
     ("write", &["write_file"]),
 ];
 
@@ -37,9 +39,20 @@ pub struct Skill {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Allowance {
-    pub tool: &'static str,
+    /// A tool's name, or `mcp__server` for all of a server's.
+    pub tool: String,
     /// How a command has to start.
     pub prefix: Option<String>,
+}
+
+impl Allowance {
+    pub fn covers(&self, tool: &str) -> bool {
+        let tool = tool.to_lowercase();
+        tool == self.tool
+            || tool
+                .strip_prefix(&self.tool)
+                .is_some_and(|rest| rest.starts_with("__") && self.tool.starts_with("mcp__"))
+    }
 }
 
 impl Skill {
@@ -70,7 +83,7 @@ impl Skill {
     pub fn describe_limit(&self) -> Option<String> {
         let spell = |allowance: &Allowance| match &allowance.prefix {
             Some(prefix) => format!("{} ({prefix} …)", allowance.tool),
-            None => allowance.tool.into(),
+            None => allowance.tool.clone(),
         };
         let mut names: Vec<_> = self.allowed_tools.as_ref()?.iter().map(spell).collect();
         names.sort();
@@ -91,8 +104,13 @@ fn allowances(entry: &str) -> Vec<Allowance> {
                 ALIASES.iter().filter(|(alias, _)| *alias == name).flat_map(|(_, tools)| tools.iter().copied());
             let prefix = Some(prefix.to_owned()).filter(|prefix| !prefix.is_empty() && names.peek().is_none());
             let tools = aliased.chain(tools::named(&name).map(|tool| tool.name));
-            found
-                .extend(tools.map(|tool| Allowance { tool, prefix: prefix.clone().filter(|_| tool == "run_command") }));
+            let tools = tools.chain(name.starts_with("mcp__").then(|| name.trim_end_matches("__*")));
+            found.extend(
+                tools.map(|tool| Allowance {
+                    tool: tool.into(),
+                    prefix: prefix.clone().filter(|_| tool == "run_command"),
+                }),
+            );
         }
     }
     found

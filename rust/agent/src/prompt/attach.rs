@@ -1,6 +1,5 @@
 //! Turns each kind of mention into text. A failure is a sentence for the user.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -12,11 +11,10 @@ use super::gather::Gatherer;
 use super::git;
 use super::mention::{Mention, Part, spell, split_part};
 use super::snapshot::{Attachment, Passage, check_text, shareable};
-use crate::{Excerpt, Which, files, images};
+use crate::{Excerpt, Which, diagnostics, files, images};
 
 const MAX_ATTACHMENT_BYTES: usize = 256_000;
 const MAX_TREE_LINES: usize = 300;
-const MAX_DIAGNOSTICS: usize = 100;
 const MAX_ALTERNATIVES: usize = 5;
 const SYMBOL_SEARCH_TIME: Duration = Duration::from_secs(10);
 
@@ -31,6 +29,11 @@ impl Gatherer<'_> {
             "diff" => return Ok(keyword("Diff", git::diff(self.workspace(), git::Extent::Everything).await?)),
             "buffers" => return Ok(keyword("Open buffers", self.buffers().await?)),
             _ => {}
+        }
+        if let Some(resource) = self.services.mcp.resource(&mention.word).await {
+            let (content, image) = resource?;
+            let body = format!("{}:\n{}", mention.word, text::fenced("", &content));
+            return Ok(Attachment { image, ..keyword("Mentioned resource", body) });
         }
         let readings =
             || mention.readings.iter().flat_map(|reading| [(reading.as_str(), Part::Whole), split_part(reading)]);
@@ -127,17 +130,9 @@ impl Gatherer<'_> {
 
     /// Of one file, or of all that the editor has any for.
     pub(super) async fn diagnostics(&self, only: Option<&str>) -> Result<Attachment, String> {
-        let mut lines = Vec::new();
-        let mut names = BTreeMap::new();
-        for found in self.editor().diagnostics().await.map_err(|error| error.0)? {
-            let name = names
-                .entry(found.path.clone())
-                .or_insert_with(|| shareable(self.workspace(), &found.path.to_path_lossy()).ok());
-            if let Some(file) = name.as_ref().filter(|file| only.is_none_or(|only| only == file.shown)) {
-                let message = text::shorten(&found.message.to_str_lossy(), 1000);
-                lines.push(format!("{}:{}:{}: {}: {message}", file.shown, found.line, found.column, found.severity));
-            }
-        }
+        let found = self.editor().diagnostics().await.map_err(|error| error.0)?;
+        let scope = only.map_or(self.workspace().root().into(), |only| self.workspace().root().join(only));
+        let lines = diagnostics::lines(&found, self.workspace(), &scope);
         if lines.is_empty() {
             return Err(format!(
                 "Neovim has no diagnostics{}.",
@@ -145,9 +140,7 @@ impl Gatherer<'_> {
             ));
         }
         let chip = text::counted(lines.len(), "diagnostic", "diagnostics");
-        let more = lines.drain(lines.len().min(MAX_DIAGNOSTICS)..).count();
-        lines.extend((more > 0).then(|| format!("and {more} more")));
-        Ok(Attachment::plain("Diagnostics", &chip, text::fenced("", &lines.join("\n"))))
+        Ok(Attachment::plain("Diagnostics", &chip, text::fenced("", &diagnostics::listed(&lines))))
     }
 
     async fn buffers(&self) -> Result<String, String> {

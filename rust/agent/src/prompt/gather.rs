@@ -15,7 +15,7 @@ use crate::agent::{Services, Setup};
 use crate::guidance::{Catalog, Skill, Subject};
 use crate::session::Session;
 use crate::session::record::{Layers, Seen};
-use crate::tools::{self, update_memory};
+use crate::tools::update_memory;
 use crate::{ActiveEditor, Editor, Submission};
 
 /// The editor sends no more than this, give or take a byte that shows that a line goes on.
@@ -45,6 +45,7 @@ pub struct TurnGuidance {
     pub command_to_run: Option<String>,
     /// The layers that the model had when it wrote its latest reply.
     pub known: Layers,
+    /// Those of the latest request.
     pub tools: Arc<[ToolSchema]>,
     /// Of the latest message. After a summary, the system prompt is made of it anew.
     pub snapshot: Option<Snapshot>,
@@ -61,8 +62,11 @@ impl Gatherer<'_> {
         let mut forced: Vec<_> = turn.skills.iter().map(|skill| skill.name.clone()).collect();
         let (mut attachments, mut notices) = (Vec::new(), Vec::new());
 
+        let from_server = self.services.mcp.prompt(&typed).await.transpose()?;
         // The user's own words, in which mentions, skills and profiles are looked for.
         let (words, expansion, action) = match slash::meaning_of(&typed, &turn.catalog)? {
+            // A server's text can mention nothing.
+            _ if from_server.is_some() => (typed.clone(), from_server, None),
             Meaning::Message => (typed.clone(), None, None),
             Meaning::Saved(prompt, arguments) => {
                 let filled = slash::fill(&prompt.body, arguments);
@@ -127,8 +131,6 @@ impl Gatherer<'_> {
         turn.skills = skills.iter().filter(|choice| choice.applies).map(|choice| choice.item.clone()).collect();
         turn.forbids_tools |= matches!(action, Some((Action::Ask(Material::Nothing, _), _)));
         turn.command_to_run = action.filter(|(action, _)| *action == Action::Run).map(|(_, command)| command.into());
-
-        turn.tools = tools::schemas_for(&profile.item).into();
 
         let mode = *self.session.controls.mode.borrow();
         Ok(Snapshot {
@@ -207,7 +209,7 @@ impl Gatherer<'_> {
         };
         Ok(match material {
             Material::Nothing | Material::Words => Vec::new(),
-            Material::Selection => vec![self.selection(given).await?],
+            Material::Selection | Material::LinesToRewrite => vec![self.selection(given).await?],
             Material::ActiveFile if given.is_some() => vec![self.selection(given).await?],
             Material::ActiveFile => vec![self.path(&path()?, Part::Whole).await?],
             Material::Diagnostics => {

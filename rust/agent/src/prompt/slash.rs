@@ -33,6 +33,8 @@ pub enum Material {
     ActiveFile,
     Diagnostics,
     Selection,
+    /// The selection, which the answer then replaces.
+    LinesToRewrite,
     Diff,
 }
 
@@ -59,6 +61,7 @@ pub const COMMANDS: &[SlashCommand] = &[
     command("commit", "", "Draft a commit message from the diff", Action::Ask(Material::Diff, COMMIT)),
     command("fix", "", "Fix the active file's diagnostics", Action::Ask(Material::Diagnostics, FIX)),
     command("refactor", "<instruction>", "Refactor the selection", Action::Ask(Material::Selection, REFACTOR)),
+    command("edit", "<instruction>", "Rewrite the selection in place", Action::Ask(Material::LinesToRewrite, EDIT)),
     command("docs", "", "Add or update the active file's doc comments", Action::Ask(Material::ActiveFile, DOCS)),
     command("review", "", "Review the active file for bugs and style", Action::Ask(Material::ActiveFile, REVIEW)),
     command("clear", "", "Archive this chat and start another", Action::Clear),
@@ -82,6 +85,8 @@ const COMMIT: &str = "Draft a commit message for the attached diff: an imperativ
 const FIX: &str =
     "Fix the attached diagnostics at their cause, errors first. Do not silence one, and say so if one is mistaken.";
 const REFACTOR: &str = "Refactor the attached selection in its file as the instruction below says. Keep its behaviour, and update its callers.";
+const EDIT: &str = "Rewrite the attached selection as the instruction below says. Answer with only its replacement, whole and with \
+    its indentation, in one code block: Hypex puts that in place of those lines. Read files if you must, but change none yourself.";
 const DOCS: &str = "Add or update the doc comments of the attached code's public items, in its language's convention. Say what a \
     caller needs to know and the signature does not. Change no code.";
 const REVIEW: &str = "Review the attached code for bugs first and style second. Give each finding, worst first, with its path:line, \
@@ -105,6 +110,10 @@ fn split(message: &str) -> Option<(String, &str)> {
 pub fn built_in(message: &str) -> Option<(&'static SlashCommand, &str)> {
     let (name, arguments) = split(message)?;
     Some((COMMANDS.iter().find(|command| command.name == name)?, arguments))
+}
+
+pub fn is_rewrite(message: &str) -> bool {
+    built_in(message).is_some_and(|(command, _)| matches!(command.action, Action::Ask(Material::LinesToRewrite, _)))
 }
 
 pub fn meaning_of<'a>(message: &'a str, catalog: &Catalog) -> Result<Meaning<'a>, String> {

@@ -30,7 +30,10 @@ pub enum Errand {
         action: ReviewAction,
     },
     /// Takes into an open review what the agent has done since.
-    ExtendReview,
+    ExtendReview {
+        /// Of the latest turn, if none is open.
+        starts_one: bool,
+    },
     EndReview,
 }
 

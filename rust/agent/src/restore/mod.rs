@@ -52,7 +52,7 @@ impl Restorer {
                 Ok(())
             }
             Errand::StartReview { whole_session } => self.start_review(whole_session, review).await,
-            Errand::ExtendReview => self.extend_review(review).await,
+            Errand::ExtendReview { starts_one } => self.extend_review(starts_one, review).await,
             Errand::EndReview => {
                 self.end_review(review);
                 Ok(())

@@ -13,6 +13,7 @@ use hypex_workspace::{Access, text};
 use super::carry_out::{EditorState, Intent};
 use super::interface::{Decision, ReviewAction, ReviewFile, ReviewHunk, Target};
 use super::{Failure, Restorer};
+use crate::session::State;
 use crate::{Event, files};
 
 const MAX_FILES: usize = 500;
@@ -75,7 +76,14 @@ impl Restorer {
         self.announce(review.insert(Review { batches, files }), false).await
     }
 
-    pub(super) async fn extend_review(&self, review: &mut Option<Review>) -> Result<(), Failure> {
+    pub(super) async fn extend_review(&self, starts_one: bool, review: &mut Option<Review>) -> Result<(), Failure> {
+        if starts_one && review.is_none() {
+            let batches: Vec<_> = self.session.read(|State { timeline, .. }| {
+                timeline.in_force().filter(|batch| batch.turn == timeline.turn).map(|batch| batch.id).collect()
+            });
+            let files = self.files_changed_by(&batches).await?;
+            *review = (!files.is_empty()).then_some(Review { batches, files });
+        }
         let Some(review) = review else { return Ok(()) };
         let is_new = |id: &u64| Some(id) > review.batches.last();
         let batches: Vec<_> =

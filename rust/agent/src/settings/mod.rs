@@ -3,6 +3,7 @@
 mod artifacts;
 pub mod presets;
 mod provider;
+mod web;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -12,11 +13,13 @@ pub use artifacts::ArtifactSettings;
 use hypex_checkpoint::Limits;
 use hypex_provider::Effort;
 use hypex_workspace::{file, text};
-pub use provider::Provider;
+pub use provider::{Provider, names_only, table};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+pub use web::{Engine, WebSettings};
 
-use crate::tools;
+use crate::mcp::ServerConfig;
+use crate::tools::{self, Risk};
 
 const DAY_SECONDS: u64 = 24 * 60 * 60;
 /// Read and checked by the editor alone.
@@ -36,6 +39,11 @@ pub struct Settings {
     pub extra_roots: Vec<PathBuf>,
     pub checkpoints: CheckpointBudget,
     pub artifacts: ArtifactSettings,
+    pub web: WebSettings,
+    #[serde(deserialize_with = "table")]
+    pub mcp_servers: BTreeMap<String, ServerConfig>,
+    pub desktop: bool,
+    pub diagnostics_wait_ms: u16,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -96,7 +104,7 @@ impl Default for Settings {
             profile: crate::guidance::profile::DEFAULT.into(),
             auto_approve_tools: tools::ALL
                 .iter()
-                .filter(|tool| !tool.modifies())
+                .filter(|tool| tool.risk == Risk::Reads)
                 .map(|tool| tool.name.into())
                 .collect(),
             max_iterations: NonZeroU32::new(20).expect("not zero"),
@@ -104,6 +112,10 @@ impl Default for Settings {
             extra_roots: Vec::new(),
             checkpoints: CheckpointBudget::default(),
             artifacts: ArtifactSettings::default(),
+            web: WebSettings::default(),
+            mcp_servers: BTreeMap::new(),
+            desktop: false,
+            diagnostics_wait_ms: 1500,
         }
     }
 }
@@ -132,7 +144,8 @@ impl Settings {
     /// Variables that hold a key, and so are hidden from the agent's commands.
     pub fn key_variables(&self) -> impl Iterator<Item = &str> {
         let own = self.providers.values().filter_map(|provider| provider.api_key_env.as_deref());
-        own.chain(presets::key_variables().map(|variable| -> &str { variable }))
+        own.chain([self.web.search_key_env.as_str()])
+            .chain(presets::key_variables().map(|variable| -> &str { variable }))
     }
 
     fn check(&self) -> Result<(), String> {
@@ -143,7 +156,8 @@ impl Settings {
         for (name, provider) in &self.providers {
             provider.check(name).map_err(|problem| format!("Option providers.{name}.{problem}."))?;
         }
-        match self.auto_approve_tools.iter().find(|name| tools::named(name).is_none()) {
+        self.web.search_endpoint()?;
+        match self.auto_approve_tools.iter().find(|name| tools::named(name).is_none() && !name.starts_with("mcp__")) {
             Some(name) => Err(format!("Option auto_approve_tools: {name:?} is none of {}.", tools::list_of_names())),
             None => Ok(()),
         }

@@ -72,7 +72,9 @@ impl Provider {
 }
 
 /// Lua sends an empty table as a list.
-fn table<'de, D: Deserializer<'de>, T: serde::de::DeserializeOwned + Default>(deserializer: D) -> Result<T, D::Error> {
+pub fn table<'de, D: Deserializer<'de>, T: serde::de::DeserializeOwned + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::Array(list) if list.is_empty() => Ok(T::default()),
         other => T::deserialize(other).map_err(serde::de::Error::custom),
@@ -80,6 +82,6 @@ fn table<'de, D: Deserializer<'de>, T: serde::de::DeserializeOwned + Default>(de
 }
 
 /// Headers often hold keys, and the settings are shown on screen.
-fn names_only<S: Serializer>(headers: &BTreeMap<String, String>, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn names_only<S: Serializer>(headers: &BTreeMap<String, String>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(headers.keys().map(|name| (name, "(hidden)")))
 }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod group;
+mod helper;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub use capture::without_colours;
 use capture::{Capture, Source};
 use group::Group;
+pub use helper::{Helper, HelperLog};
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::mpsc;

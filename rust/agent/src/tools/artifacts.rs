@@ -69,7 +69,7 @@ async fn prepare_create(arguments: Value, context: Context<'_>) -> Result<Prepar
     let store = context.services.studio.store();
     let named_by_title = || store.free_id(&title.as_deref().and_then(id_for).unwrap_or_else(|| "artifact".into()));
     let id = id.as_deref().and_then(id_for).unwrap_or_else(named_by_title);
-    let existing = store.find(&id).map_err(ToolError)?;
+    let existing = store.find(&id)?;
     let title = title.or_else(|| existing.is_none().then(|| id.clone()));
     prepare_version(id, existing, kind, title, &content, context)
 }
@@ -96,7 +96,7 @@ fn prepare_version<'a>(
     let (studio, source) = (&context.services.studio, kind.clean(content));
     let before = existing.as_ref().map(|artifact| known_source(artifact, context)).transpose()?.unwrap_or_default();
     let number = existing.as_ref().map_or(1, Artifact::next_number);
-    let paths = studio.store().paths(&id, number, kind).map_err(ToolError)?;
+    let paths = studio.store().paths(&id, number, kind)?;
     let version = Arc::new(NewVersion {
         title: title.clone().or(existing.map(|artifact| artifact.title)).unwrap_or_default(),
         file: context.setup.workspace.show(&paths[0]),
@@ -110,9 +110,9 @@ fn prepare_version<'a>(
     let proposal = Proposal::Artifact(version.clone());
     Ok(Prepared::new(proposal, async move {
         let NewVersion { file, source, .. } = &*version;
-        studio.store().write(&id, number, kind, source.as_bytes(), title.as_deref()).map_err(ToolError)?;
+        studio.store().write(&id, number, kind, source.as_bytes(), title.as_deref())?;
         let occasion = if context.session.controls.events.is_shown() { Occasion::Made } else { Occasion::Changed };
-        studio.announce(studio.store().get(&id).map_err(ToolError)?, occasion).await;
+        studio.announce(studio.store().get(&id)?, occasion).await;
 
         let saved = format!("Saved version {number} of the artifact {id} as {file}.");
         let (status, summary, content) = match studio.renderer().check(kind, source).await {
@@ -130,7 +130,7 @@ fn prepare_version<'a>(
 
 /// A model that knows only an older version would drop the user's edits.
 fn known_source(artifact: &Artifact, context: Context<'_>) -> Result<String, ToolError> {
-    let (source, workspace) = (artifact.latest().source().map_err(ToolError)?, &context.setup.workspace);
+    let (source, workspace) = (artifact.latest().source()?, &context.setup.workspace);
     let latest = workspace.show(&artifact.latest().path);
     let is_known = context.session.read(|state| {
         let seen = &state.conversation.seen;

@@ -138,7 +138,7 @@ fn explain(error: EditError, file: &WorkspacePath) -> ToolError {
     })
 }
 
-fn report(change: FileChange, now_known: bool) -> Applied {
+pub fn report(change: FileChange, now_known: bool) -> Applied {
     let FileChange { file, patch, .. } = &change;
     let mut summary = format!("+{} -{}", patch.added, patch.removed);
     let mut content = match change.before {

@@ -2,6 +2,7 @@
 
 mod compaction;
 mod reply;
+mod rewrite;
 pub mod title;
 
 use std::sync::{Mutex, MutexGuard};
@@ -28,11 +29,12 @@ pub struct Turn<'a> {
     desk: &'a Desk,
     stop: &'a CancellationToken,
     guidance: Mutex<TurnGuidance>,
+    rewrite: Mutex<Option<rewrite::Rewrite>>,
 }
 
 impl<'a> Turn<'a> {
     pub fn at(desk: &'a Desk, stop: &'a CancellationToken) -> Self {
-        Self { desk, stop, guidance: Mutex::default() }
+        Self { desk, stop, guidance: Mutex::default(), rewrite: Mutex::default() }
     }
 
     pub async fn run(self) -> Outcome {
@@ -47,6 +49,9 @@ impl<'a> Turn<'a> {
         };
         self.desk.keep_remembered_model();
         self.guidance().catalog = self.desk.setup.library.catalog();
+        let Desk { services, setup, .. } = self.desk;
+        services.mcp.update(setup, &services.grants);
+        self.stop.run_until_cancelled(services.mcp.wait_for_starts(services.patience_for_servers)).await;
         let (mut iterations, mut broken_replies, mut is_answered) = (0, 0, false);
         while !self.stop.is_cancelled() {
             if controls.has_queue() {
@@ -75,6 +80,12 @@ impl<'a> Turn<'a> {
                 Some(Err(error)) => return Outcome::Error { message: error.to_string() },
             };
             is_answered = calls.is_empty();
+            let rewrite = self.rewrite.lock().expect("nothing panics while holding it").take_if(|_| is_answered);
+            if let Some(rewrite) = rewrite
+                && let Err(message) = self.finish_rewrite(rewrite).await
+            {
+                return if self.stop.is_cancelled() { Outcome::Stopped } else { Outcome::Error { message } };
+            }
             if is_answered && !controls.has_queue() {
                 return Outcome::Done;
             }
@@ -128,6 +139,10 @@ impl<'a> Turn<'a> {
     /// Gives the command of a `/run`.
     async fn deliver(&self, submission: &Submission) -> Result<Option<String>, String> {
         let (Desk { services, setup, session }, stop) = (self.desk, self.stop);
+        if slash::is_rewrite(&submission.text.to_string()) {
+            let rewrite = self.begin_rewrite(submission.selection.as_ref()).await?;
+            *self.rewrite.lock().expect("nothing panics while holding it") = Some(rewrite);
+        }
         // Nothing else runs in this turn meanwhile, and a stop ends it.
         let mut guidance = std::mem::take(&mut *self.guidance());
         let snapshot = self.desk.gatherer(stop).snapshot(submission, &mut guidance).await;
@@ -159,19 +174,21 @@ impl<'a> Turn<'a> {
         self.run_calls(&calls, model).await;
     }
 
+    fn context<'b>(&'b self, call_id: &'b str) -> Context<'b> {
+        let Desk { services, setup, session } = self.desk;
+        Context { services, setup, stop: self.stop, session, guidance: &self.guidance, call_id }
+    }
+
     fn guidance(&self) -> MutexGuard<'_, TurnGuidance> {
         self.guidance.lock().expect("nothing panics while holding the guidance")
     }
 
     /// Neighbouring read-only calls run together. Any other call runs alone, in its place.
     async fn run_calls(&self, calls: &[ToolCall], model: &Model) {
-        let reads = |call: &ToolCall| tools::named(&call.name).is_none_or(|tool| !tool.modifies());
-        let (Desk { services, setup, session }, stop, guidance) = (self.desk, self.stop, &self.guidance);
-        self.guidance().known = session.read(|state| state.conversation.layers.clone());
+        let reads = |call: &ToolCall| tools::named(&call.name).is_some_and(|tool| !tool.risk.modifies());
+        self.guidance().known = self.desk.session.read(|state| state.conversation.layers.clone());
         for group in calls.chunk_by(|earlier, later| reads(earlier) && reads(later)) {
-            let passes = group.iter().map(|call| async move {
-                (call, gate::pass(call, Context { services, setup, stop, session, guidance, call_id: &call.id }).await)
-            });
+            let passes = group.iter().map(|call| async move { (call, gate::pass(call, self.context(&call.id)).await) });
             let mut results = stream::iter(passes.collect::<Vec<_>>()).buffer_unordered(MAX_PARALLEL_READS);
             while let Some((call, mut result)) = results.next().await {
                 if let Some(window) = compaction::window_bytes(model).filter(|_| result.layers.is_empty()) {

@@ -27,6 +27,7 @@ struct Heard {
 impl Turn<'_> {
     pub(super) async fn reply(&self, model: &Model) -> Result<Vec<ToolCall>, Error> {
         self.keep_within_window(model).await?;
+        self.take_up_new_tools();
         let (mut heard, mut has_dropped_reasoning, mut has_summarised) = (Heard::default(), false, false);
         let (Completion { mut calls, finish, usage, opaque }, sent_tokens) = loop {
             let (request, sent_tokens) = self.request(model);
@@ -128,6 +129,15 @@ impl Turn<'_> {
                 controls.set_activity(&format!("Retry in {seconds_left} s ({retry}/{MAX_RETRIES})"));
                 tokio::time::sleep(wait.min(Duration::from_secs(1))).await;
             }
+        }
+    }
+
+    /// A server may have come or gone since the last request.
+    fn take_up_new_tools(&self) {
+        let guidance = &mut *self.guidance();
+        if let Some(snapshot) = &guidance.snapshot {
+            guidance.tools =
+                tools::schemas_for(&snapshot.profile.item, &self.desk.setup.settings, &self.desk.services.mcp).into();
         }
     }
 

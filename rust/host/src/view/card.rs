@@ -15,7 +15,10 @@ const MAX_DIFF_BYTES: usize = 200_000;
 pub fn to_wire(card: &Card) -> Value {
     let (title, mut rows) = match &card.proposal {
         Proposal::Read(file) => (format!("Read {}", file.shown), Row::all_of(&file.real.to_string_lossy(), MUTED)),
-        Proposal::Look { title, detail } => (title.clone(), markdown::code("", detail)),
+        Proposal::Look { title, detail } | Proposal::Send { title, detail, .. } => {
+            (title.clone(), markdown::code("", detail))
+        }
+        Proposal::Act { title, detail, language } => (title.clone(), markdown::code(language, detail)),
         Proposal::Artifact(version) => (format!("Artifact {}", version.title), version_rows(version)),
         Proposal::Write(change) => (change_title(change), bounded_rows("diff", &change.patch.text)),
         Proposal::Run { command, folder, timeout } => {

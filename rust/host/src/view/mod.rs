@@ -156,6 +156,10 @@ impl View {
             Event::ArtifactGone { id } => self.send("artifact_gone", json!(id)),
             Event::ArtifactUnsaved { id } => self.send("artifact_unsaved", json!(id)),
             Event::ShareQuestion(question) => self.send("share_question", json!(question)),
+            Event::TrustQuestion { grant, text } => self.send(
+                "trust_question",
+                json!({ "grant": grant, "rows": row::to_wire(&markdown::code("json", &text)) }),
+            ),
             Event::Shared { url } => self.send("shared", json!(url)),
             Event::Account { name } => self.send("account", json!(name)),
             Event::SignInNeeded { hub } => self.send("sign_in_needed", json!(hub)),
