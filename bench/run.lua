@@ -4,7 +4,7 @@ package.path = ("%s/?.lua;%s/../tests/?.lua;%s"):format(here, here, package.path
 vim.env.HYPEX_TEST_TIMEOUT_MS = vim.env.HYPEX_TEST_TIMEOUT_MS or "120000"
 
 local World = require("support.world")
-World.HOST = World.ROOT .. "/target/release/hypex"
+World.HOST = vim.fs.abspath(vim.env.HYPEX_BENCH_HOST or World.ROOT .. "/target/release/hypex")
 
 local seed = tonumber(vim.env.SEED) or os.time() % 100000
 io.write(("Neovim %s, seed %d. Milliseconds, unless the name says otherwise.\n"):format(vim.version(), seed))

@@ -28,15 +28,6 @@ local function store(world, logs)
   end
 end
 
-local function in_new_neovim(world, keys, shown)
-  return median(7, function()
-    world:start(timing.SCREEN)
-    local milliseconds = until_drawn(world, keys, shown)
-    world:quit()
-    return milliseconds
-  end)
-end
-
 local function picker(world, count)
   local logs = {}
   for index = 1, count do
@@ -44,7 +35,7 @@ local function picker(world, count)
   end
   logs[1] = logs[1]:gsub("End of", "Needle")
   store(world, logs)
-  local cold = in_new_neovim(world, command("HypexSessions"), "  Latest")
+  local cold = timing.in_new_neovim(world, command("HypexSessions"), "  Latest")
   world:open(timing.SCREEN)
   local warm = median(9, function()
     world:type("<Esc>")
@@ -64,7 +55,7 @@ end
 
 local function resume(world, lines)
   store(world, { log_of("Long", lines) })
-  local cold = in_new_neovim(world, command("Hypex"), "End of Long")
+  local cold = timing.in_new_neovim(world, command("Hypex"), "End of Long")
   world:open(timing.SCREEN)
   local longest = 0
   local warm = median(5, function()
@@ -115,7 +106,7 @@ local function transfer(world, megabytes)
   world:wait("the export", function()
     return vim.uv.fs_stat(world:path("out.md"))
   end)
-  local exported = (vim.uv.hrtime() - started) / 1e6
+  local exported = timing.since(started)
   world:command("HypexNew")
   return {
     { "import from Claude Code", imported },

@@ -39,4 +39,41 @@ function M.markdown(lines)
   end)
 end
 
+-- Lines of 40 characters of two cells each, an emoji among them.
+function M.wide(lines)
+  return M.joined(lines, "\n", function()
+    return vim.fn.nr2char(math.random(0x1F600, 0x1F637))
+      .. M.joined(39, "", function()
+        return vim.fn.nr2char(math.random(0x4E00, 0x9FA5))
+      end)
+  end)
+end
+
+-- Pieces of about `bytes` each, cut between characters.
+function M.tokens(text, bytes)
+  local tokens, first = {}, 1
+  while first <= #text do
+    local last = (text:find("[^\128-\191]", first + bytes) or #text + 1) - 1
+    table.insert(tokens, text:sub(first, last))
+    first = last + 1
+  end
+  return tokens
+end
+
+function M.source_path(number)
+  return ("src/part%d/file%d.py"):format(number / 50, number)
+end
+
+-- Source files by path, 50 to a folder. File N defines `entry_N`, then nine more functions.
+function M.project(count)
+  local files = {}
+  for number = 1, count do
+    files[M.source_path(number)] = M.joined(10, "\n", function(index)
+      local name = index == 1 and "entry_" .. number or M.word() .. "_" .. M.word()
+      return ('def %s():\n    return "%s"\n'):format(name, M.words(6))
+    end)
+  end
+  return files
+end
+
 return M
