@@ -256,3 +256,38 @@ test("keys can be changed or turned off, and the user's own maps win", function(
   world:command("Hypex")
   equal(world:eval("maparg('<C-M-n>', 'n')"), "mine")
 end)
+
+for name, change in pairs({
+  ["a float has closed"] = function(world, float)
+    world:call("nvim_win_close", float, true)
+  end,
+  ["the screen has grown"] = function(world)
+    world:call("nvim_ui_try_resize", 160, 60)
+  end,
+}) do
+  test("closing the chat leaves the code its full height after " .. name, function(world)
+    world:start()
+    local placement = { relative = "editor", row = 1, col = 1, width = 20, height = 3 }
+    local float = world:call("nvim_open_win", world:call("nvim_create_buf", false, true), false, placement)
+    world:command("Hypex")
+    change(world, float)
+    world:command("Hypex")
+    equal(world:eval("[&cmdheight, &lines - winheight(1)]"), { 1, 2 })
+  end)
+end
+
+test("a file opened from a chat that fills the screen leaves no empty buffer behind", function(world)
+  world:open({ files = { a = "text of a\n" }, edit = "a" })
+  world:command("only")
+  world:see_no("text of a")
+  world:see("Ask about your code")
+  world:lua("require('hypex.chat').open_file({ path = 'a' })")
+  world:see("text of a")
+  equal(world:eval("len(getbufinfo({ 'buflisted': 1 }))"), 1)
+end)
+
+test("a page that is longer than the screen says so", function(world)
+  world:open({ columns = 80, rows = 24 })
+  world:type("<Esc>g?")
+  world:see("Hypex keys · scroll for more")
+end)

@@ -13,7 +13,7 @@ local M = {}
 ---@field kind hypex.LayoutKind
 ---@field transcript integer
 ---@field input integer
----@field sizes_before { windows: integer[], columns: integer, command: string }
+---@field restore_sizes fun()
 
 local MIN_WIDTH = 40
 local MAX_INPUT_ROWS = 10
@@ -78,14 +78,6 @@ local function split_width()
   return math.max(math.floor(math.min(width, vim.o.columns - 12)), 1)
 end
 
----@param tab integer
----@return integer[]
-local function splits_in(tab)
-  return vim.tbl_filter(function(each)
-    return vim.api.nvim_win_get_config(each).relative == ""
-  end, vim.api.nvim_tabpage_list_wins(tab))
-end
-
 --- Grows the input with its text.
 function M.fit()
   local chat = M.current
@@ -126,7 +118,7 @@ function M.close()
   local function is_foreign(each)
     return each ~= chat.transcript and each ~= chat.input
   end
-  if #vim.api.nvim_list_tabpages() == 1 and not vim.iter(splits_in(0)):any(is_foreign) then
+  if #vim.api.nvim_list_tabpages() == 1 and not vim.iter(window.splits()):any(is_foreign) then
     windows.new_code_window()
   end
   local code_window = had_focus and windows.last_code_window()
@@ -138,9 +130,8 @@ function M.close()
   end
   window.close(chat.input)
   window.close(chat.transcript)
-  local before = chat.sizes_before
-  if chat.kind == "split" and before.columns == vim.o.columns and vim.deep_equal(before.windows, splits_in(0)) then
-    vim.cmd(before.command)
+  if chat.kind == "split" then
+    chat.restore_sizes()
   end
 end
 
@@ -155,7 +146,7 @@ function M.open(kind)
     M.close()
   end
   M.current = nil
-  local sizes_before = { windows = splits_in(0), columns = vim.o.columns, command = vim.fn.winrestcmd() }
+  local restore_sizes = window.remember_sizes()
   local upper, lower = floats(kind, 3)
   local options = { winhighlight = "NormalFloat:Normal,FloatBorder:WinSeparator,WinBar:HypexBar,WinBarNC:HypexBar" }
   if kind == "split" then
@@ -172,7 +163,7 @@ function M.open(kind)
   for _, old in ipairs(leftovers and { leftovers.input, leftovers.transcript } or {}) do
     window.close(old)
   end
-  M.current = { kind = kind, transcript = transcript_window, input = input_window, sizes_before = sizes_before }
+  M.current = { kind = kind, transcript = transcript_window, input = input_window, restore_sizes = restore_sizes }
   M.fit()
   transcript.scroll_to_bottom(transcript_window)
 end
@@ -194,7 +185,7 @@ end
 --- After one of the two windows has closed: is nothing but the other one left?
 ---@return boolean
 function M.is_alone()
-  local splits, chat = splits_in(0), M.current
+  local splits, chat = window.splits(), M.current
   return chat ~= nil and #splits == 1 and (splits[1] == chat.transcript or splits[1] == chat.input)
 end
 

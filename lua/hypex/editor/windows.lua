@@ -42,6 +42,7 @@ function M.show(buffer)
   local is_bound = window and (vim.wo[window].winfixbuf or vim.wo[window].diff)
   if not window or (is_bound and vim.api.nvim_win_get_buf(window) ~= buffer) then
     window = M.new_code_window()
+    vim.bo[vim.api.nvim_win_get_buf(window)].bufhidden = "wipe"
   end
   vim.cmd.stopinsert()
   vim.api.nvim_set_current_win(window)

@@ -25,6 +25,9 @@ function M.show(text)
     table.insert(hints, key and key .. " " .. hint[2])
   end
   local room, help = vim.fn.winwidth(0), " " .. table.concat(hints, "  ") .. " "
+  if vim.fn.strdisplaywidth(help) > room then
+    help = " " .. table.concat(hints, "  ", 2) .. " "
+  end
   local rows = Rows.new()
     :add(statusline.fit(" " .. text .. " ", room), "HypexAccent")
     :add(statusline.fit(help, room), "HypexMuted")

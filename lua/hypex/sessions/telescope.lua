@@ -61,19 +61,15 @@ local function show_preview(previewer, entry)
     if vim.api.nvim_buf_is_valid(buffer) then
       vim.api.nvim_buf_set_lines(buffer, 0, -1, true, preview.rows.lines)
       for row, paint in ipairs(preview.rows.paints) do
-        for _, each in ipairs(highlights_of(paint)) do
-          vim.api.nvim_buf_set_extmark(
-            buffer,
-            namespace,
-            row - 1,
-            each[1][1],
-            { end_col = each[1][2], hl_group = each[2] }
-          )
+        for index = 1, #paint, 3 do
+          local group = paint[index + 2]
+          local mark = { end_col = paint[index + 1], [group == "" and "conceal" or "hl_group"] = group }
+          vim.api.nvim_buf_set_extmark(buffer, namespace, row - 1, paint[index] --[[@as integer]], mark)
         end
       end
     end
     if vim.api.nvim_win_is_valid(window) and vim.api.nvim_win_get_buf(window) == buffer then
-      require("hypex.ui.window").set(window, { wrap = true, linebreak = true })
+      require("hypex.ui.window").set(window, { wrap = true, linebreak = true, conceallevel = 2, concealcursor = "nc" })
       require("hypex.ui.window").reveal(window, preview.focus)
     end
   end)

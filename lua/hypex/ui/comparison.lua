@@ -12,7 +12,7 @@ local M = {}
 ---@field before string[]
 ---@field after string[]
 
----@type { windows: integer[], restore_focus: fun(), sizes: string, scrollopt: string }?
+---@type { windows: integer[], restore_focus: fun(), restore_sizes: fun(), scrollopt: string }?
 local shown
 
 --- Nothing can be written from these buffers, so no autosave can accept the change.
@@ -38,7 +38,12 @@ end
 ---@param restore_focus fun()
 function M.open(comparison, buttons, restore_focus)
   M.close()
-  shown = { windows = {}, restore_focus = restore_focus, sizes = vim.fn.winrestcmd(), scrollopt = vim.o.scrollopt }
+  shown = {
+    windows = {},
+    restore_focus = restore_focus,
+    restore_sizes = window.remember_sizes(),
+    scrollopt = vim.o.scrollopt,
+  }
   vim.cmd("noautocmd tab sbuffer " .. buffer_of(comparison.before, comparison))
   local left = vim.api.nvim_get_current_win()
   local right =
@@ -71,8 +76,8 @@ function M.close()
     pcall(window.close, side)
   end
   vim.o.scrollopt = closing.scrollopt
-  if had_focus and select(2, closing.sizes:gsub("|", "")) == select(2, vim.fn.winrestcmd():gsub("|", "")) then
-    vim.cmd(closing.sizes)
+  if had_focus then
+    closing.restore_sizes()
   end
 end
 

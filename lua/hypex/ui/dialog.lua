@@ -57,7 +57,9 @@ function M.open(spec)
   local placement = { relative = "editor", row = top, col = (vim.o.columns - width) / 2 - 1, width = width, height = 1 }
   local decor = { border = "rounded", title = " " .. spec.title .. " ", footer = footer, zindex = 70 }
   local float = window.open(canvas.buffer, vim.tbl_extend("force", placement, decor), { winfixbuf = true })
-  placement.height = math.max(math.min(vim.api.nvim_win_text_height(float, {}).all, room - 2), 1)
+  local wanted = vim.api.nvim_win_text_height(float, {}).all
+  placement.height = math.max(math.min(wanted, room - 2), 1)
+  placement.title = wanted > placement.height and decor.title .. "· scroll for more " or nil
   placement.row = top + math.floor((room - placement.height - 2) / 2)
   vim.api.nvim_win_set_config(float, placement)
 

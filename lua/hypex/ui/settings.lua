@@ -17,7 +17,8 @@ local M = {}
 ---@param indent string
 local function add_options(rows, options, indent)
   for name, value in vim.spairs(options) do
-    rows:add(("%s%s = %s"):format(indent, name, vim.inspect(value, { newline = " ", indent = "" })))
+    local text = vim.inspect(value, { newline = " ", indent = "" }):gsub("vim%.empty_dict%(%)", "{}")
+    rows:add(("%s%s = %s"):format(indent, name, text))
   end
 end
 
@@ -40,7 +41,7 @@ function M.show(report, grant_labels)
   rows:add("Always allowed in " .. vim.fn.fnamemodify(report.workspace, ":~"), "HypexAccent")
   local grant_at_line = {}
   for index, label in ipairs(grant_labels) do
-    grant_at_line[#rows:add("  " .. vim.fn.strtrans(label)).lines] = report.grants[index]
+    grant_at_line[#rows:add("  " .. vim.fn.strtrans((label:gsub("\n", " ↵ ")))).lines] = report.grants[index]
   end
   if #grant_labels == 0 then
     rows:add("  nothing yet", "HypexMuted")

@@ -159,6 +159,34 @@ function M.remember_focus()
   end
 end
 
+--- The windows of this tab that do not float.
+---@return integer[]
+function M.splits()
+  return vim.tbl_filter(function(each)
+    return vim.api.nvim_win_get_config(each).relative == ""
+  end, vim.api.nvim_tabpage_list_wins(0))
+end
+
+--- Notes the sizes of the splits. The result sets them again, if the same windows share the same room.
+--- winrestcmd() would include floats, and give the size of one that has closed to another window.
+---@return fun()
+function M.remember_sizes()
+  local function arrangement()
+    return { vim.fn.winlayout(), vim.o.columns, M.editor_area() }
+  end
+  local before, commands = arrangement(), {}
+  for number, each in ipairs(M.splits()) do
+    local height, width = vim.api.nvim_win_get_height(each), vim.api.nvim_win_get_width(each)
+    commands[number] = ("%dresize %d|vertical %dresize %d|"):format(number, height, number, width)
+  end
+  return function()
+    if vim.deep_equal(arrangement(), before) then
+      -- Twice, since setting one size can disturb an earlier one.
+      vim.cmd(table.concat(commands):rep(2))
+    end
+  end
+end
+
 --- Scrolls to a line, or to the top, and leaves no empty rows under the last one.
 ---@param window integer
 ---@param line? integer
