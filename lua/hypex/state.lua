@@ -21,6 +21,7 @@ local M = {}
 ---@field spending { dollars: number, has_unknown: boolean }
 ---@field context_window? integer
 ---@field effort? string
+---@field agent_mode? string
 ---@field activity? string
 ---@field queued string[]
 ---@field received integer

@@ -50,7 +50,7 @@ methods["tools/call"] = function(parameters)
   return parameters.name ~= "hang" and { content = { { type = "text", text = "ran " .. parameters.name } } } or nil
 end
 
-for line in io.read do
+for line in io.input():lines() do
   local request = vim.json.decode(line, { luanil = { object = true } })
   note(request.method or "answer")
   for _ = 1, mode == "noisy" and request.id and request.method and 2000 or 0 do

@@ -38,7 +38,11 @@ function M.header(width)
   local model = status.model and vim.fs.basename(status.model)
   local profile = state.status.profile_name ~= "" and state.status.profile_name or "Default"
   local pills = {
-    { model and table.concat({ status.provider, model, state.status.effort }, " · ") or "no model", "model" },
+    {
+      model and table.concat({ status.provider, model, state.status.agent_mode or state.status.effort }, " · ")
+        or "no model",
+      "model",
+    },
     { profile, "profile" },
     { state.account or "Sign in", "account" },
     { status.session.title, "sessions" },

@@ -32,7 +32,7 @@ local function token_at_cursor()
   local before = vim.api.nvim_get_current_line():sub(1, vim.fn.col(".") - 1)
   local recent = " " .. before:sub(-200)
   local found = recent:match("[%s(%[](@[^%s@]*)$")
-    or (vim.fn.line(".") == 1 and before:match("^/[%w_\128-\255-]*$"))
+    or (vim.fn.line(".") == 1 and before:match("^/[%w_:\128-\255-]*$"))
     or nil
   return found, #before - #(found or "")
 end

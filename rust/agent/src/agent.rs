@@ -40,8 +40,29 @@ pub struct Launch {
     /// After a crash: the session and the mode to come back to. The front end still has the draft.
     pub session_id: Option<String>,
     pub run_mode: Option<RunMode>,
-    /// How long after its start an MCP server may hold up a first message.
-    pub patience_for_servers: Duration,
+    pub front_end: FrontEnd,
+}
+
+#[derive(Clone)]
+pub enum FrontEnd {
+    Editor,
+    Terminal {
+        resumes: bool,
+        /// The options' provider counts, whatever the session has chosen.
+        names_provider: bool,
+        model: Option<String>,
+    },
+}
+
+impl FrontEnd {
+    /// How long after its start an MCP server may hold up a first message. A terminal has no second one.
+    pub(crate) fn patience_for_servers(&self) -> Duration {
+        Duration::from_millis(if matches!(self, Self::Editor) { 1500 } else { 30_000 })
+    }
+
+    pub(crate) fn names_model(&self) -> bool {
+        matches!(self, Self::Terminal { names_provider: true, .. } | Self::Terminal { model: Some(_), .. })
+    }
 }
 
 /// Runs until the sender of `commands` is dropped.
@@ -53,12 +74,14 @@ pub async fn run(launch: Launch, mut commands: mpsc::UnboundedReceiver<Command>,
             () = agent.chats.wait_for_news() => {}
             command = commands.recv() => match command {
                 Some(command) => agent.handle(command).await,
-                None => return agent.chats.close().await,
+                None => break,
             },
         }
         agent.start_due_turns();
         agent.chats.look_after_background();
     }
+    agent.chats.close().await;
+    agent.services.outlet.send(Event::Closed);
 }
 
 /// What lasts as long as the process.
@@ -68,7 +91,7 @@ pub struct Services {
     pub catalogue: Arc<Catalogue>,
     pub grants: Grants,
     pub mcp: Mcp,
-    pub patience_for_servers: Duration,
+    pub front_end: FrontEnd,
     pub account: Arc<Account>,
     pub studio: Arc<Studio>,
     pub checkpoints: Checkpoints,
@@ -104,7 +127,7 @@ struct Agent {
 
 impl Agent {
     async fn start(launch: Launch, outlet: Outlet) -> Self {
-        let Launch { workspace, folders, editor, options, session_id, run_mode, patience_for_servers } = launch;
+        let Launch { workspace, folders, editor, options, session_id, run_mode, front_end } = launch;
         let data = folders.data_of(&workspace);
         let store = Store::new(data.join("checkpoints"), workspace.root().into(), folders.data.clone());
         let account = Arc::new(Account::new(&folders, outlet.clone()));
@@ -113,7 +136,7 @@ impl Agent {
             studio: Arc::new(Studio::new(workspace.clone(), &folders, account.clone(), outlet.clone())),
             account,
             mcp: Mcp::new(outlet.clone()),
-            patience_for_servers,
+            front_end,
             outlet,
             catalogue: Arc::new(Catalogue::new(data.join("sessions"))),
             grants: Grants::in_folder(&data),
@@ -129,7 +152,10 @@ impl Agent {
         let (chats, setup) = (Chats::new(services.clone()), Err(String::new()));
         let mut agent =
             Self { services, chats, workspace, options, setup, configured_mode: None, messages_received: 0 };
-        let problem = agent.chats.resume(session_id.clone()).await;
+        let problem = match agent.services.front_end {
+            FrontEnd::Terminal { resumes: false, .. } => None,
+            _ => agent.chats.resume(session_id.clone()).await,
+        };
         agent.load_settings();
         run_mode.into_iter().for_each(|mode| agent.session().controls.set_mode(mode));
         agent.show_current();
@@ -290,7 +316,10 @@ impl Agent {
 
     fn load_settings(&mut self) {
         self.setup =
-            Settings::load(&self.services.folders.settings_file(), self.options.clone()).and_then(|settings| {
+            Settings::load(&self.services.folders.settings_file(), self.options.clone()).and_then(|mut settings| {
+                if let FrontEnd::Terminal { model: Some(model), .. } = &self.services.front_end {
+                    settings.name_model(model, &self.services.folders)?;
+                }
                 let workspace = self.workspace.with_extra_roots(&settings.extra_roots);
                 let workspace = workspace.map_err(|error| format!("Option extra_roots: {error}"))?;
                 let library = Library::new(workspace.clone(), std::env::home_dir());

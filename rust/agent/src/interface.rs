@@ -75,7 +75,7 @@ pub struct Excerpt {
     pub text: BString,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "choice", rename_all = "snake_case")]
 pub enum Answer {
     Allow,
@@ -122,6 +122,8 @@ pub enum Event {
     Card(Option<Card>),
     /// Messages that never reached the model, for the user to have back.
     Returned(Vec<String>),
+    /// The last event: every session is stored.
+    Closed,
     AutoWarningNeeded,
     KeyNeeded {
         provider: String,
@@ -229,6 +231,8 @@ pub struct Status {
     pub provider: Option<String>,
     pub model: Option<String>,
     pub effort: Option<Effort>,
+    /// An external agent's own mode.
+    pub agent_mode: Option<String>,
     /// An id, or "auto".
     pub profile: String,
     pub profile_name: String,
@@ -299,6 +303,7 @@ pub enum Proposal {
     Run {
         command: String,
         folder: PathBuf,
+        /// Zero where an external agent runs it.
         timeout: std::time::Duration,
     },
 }

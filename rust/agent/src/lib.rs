@@ -1,6 +1,7 @@
 //! The agent: commands in, events out. It reaches the editor only through [`Editor`].
 
 mod account;
+mod acp;
 mod agent;
 mod chats;
 mod checkpoints;
@@ -30,7 +31,7 @@ mod user_folders;
 mod web;
 
 pub use account::AccountAction;
-pub use agent::{Launch, run};
+pub use agent::{FrontEnd, Launch, run};
 pub use chats::interface::*;
 pub use desk::interface::*;
 pub use editor::*;

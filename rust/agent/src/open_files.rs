@@ -13,6 +13,7 @@ use crate::{Buffer, BufferUpdate, Editor, EditorError, Save, Which};
 /// A shorter command leaves nobody the time to edit in another program.
 const TIME_TO_WORK_ELSEWHERE: Duration = Duration::from_secs(3);
 
+#[derive(Clone)]
 pub struct OpenFiles {
     noted_at: SystemTime,
     files: HashMap<PathBuf, (Buffer, Option<Stamp>)>,
@@ -33,6 +34,20 @@ impl OpenFiles {
 
     pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
         self.files.values().map(|(buffer, _)| buffer)
+    }
+
+    /// The ids of the buffers that have not changed since.
+    pub async fn untouched(&self, editor: &dyn Editor) -> Vec<i64> {
+        let is_same =
+            |now: &Buffer| self.files.get(&now.real_path).is_some_and(|(then, _)| then.version == now.version);
+        editor.buffers(Which::Loaded).await.into_iter().flatten().filter(is_same).map(|buffer| buffer.id).collect()
+    }
+
+    /// After Hypex itself has changed them.
+    pub async fn keep_untouched(&mut self, ids: &[i64], editor: &dyn Editor) {
+        for now in editor.buffers(Which::Loaded).await.into_iter().flatten().filter(|now| ids.contains(&now.id)) {
+            self.files.entry(now.real_path).and_modify(|(then, _)| then.version = now.version);
+        }
     }
 
     /// What the user did since, as far as the editor knows.

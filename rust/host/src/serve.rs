@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::{BString, ByteSlice};
-use hypex_agent::{EditorError, Event, Launch, RunMode, UserFolders};
+use hypex_agent::{EditorError, Event, FrontEnd, Launch, RunMode, UserFolders};
 use hypex_workspace::Workspace;
 use serde::de::{IgnoredAny, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
@@ -21,7 +21,6 @@ use crate::view::{Pace, View};
 
 /// The shortest time between two batches of a streaming reply.
 const FRAME: Duration = Duration::from_millis(40);
-const PATIENCE_FOR_SERVERS: Duration = Duration::from_millis(1500);
 /// Neovim signals the host right after it has sent the draft.
 const LAST_WORDS: Duration = Duration::from_millis(50);
 /// For a running turn to stop its command and finish the log.
@@ -56,7 +55,7 @@ pub async fn serve() -> Result<(), Box<dyn Error>> {
         options: welcome.options,
         session_id: welcome.session_id,
         run_mode: welcome.run_mode,
-        patience_for_servers: PATIENCE_FOR_SERVERS,
+        front_end: FrontEnd::Editor,
     };
     let (commands, command_receiver) = unbounded_channel();
     let (event_sender, events) = unbounded_channel();

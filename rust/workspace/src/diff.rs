@@ -62,7 +62,10 @@ impl Patch {
             let (first, last) = (&group[0], &group[group.len() - 1]);
             let lead = first.before.start.min(CONTEXT_LINES);
             let trail = (before.len() - last.before.end).min(CONTEXT_LINES);
-            let span = |from: usize, to: usize| format!("{},{}", from - lead + 1, to + trail + lead - from);
+            let span = |from: usize, to: usize| match to + trail + lead - from {
+                0 => "0,0".into(),
+                length => format!("{},{length}", from - lead + 1),
+            };
             let (old, new) = (span(first.before.start, last.before.end), span(first.after.start, last.after.end));
             let _ = writeln!(patch.text, "@@ -{old} +{new} @@");
             let mut next = first.before.start - lead;

@@ -148,7 +148,11 @@ impl Desk {
             .iter()
             .map(|skill| (skill.name.clone(), "[task]".into(), format!("Skill: {}", skill.description)));
         let mut names = std::collections::HashSet::new();
-        let commands = built_in.chain(saved).chain(skills).chain(self.services.mcp.commands());
+        let commands = built_in
+            .chain(saved)
+            .chain(skills)
+            .chain(self.services.mcp.commands())
+            .chain(self.session.agent.offers().commands);
         let commands = commands.filter(|(name, ..)| names.insert(name.clone()));
         commands.map(|(name, argument, about)| (name, argument, hypex_workspace::text::shorten(&about, 100))).collect()
     }

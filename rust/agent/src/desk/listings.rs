@@ -26,7 +26,11 @@ impl Desk {
         }
         let (stop, mut turn) = (
             CancellationToken::new(),
-            TurnGuidance { catalog: self.setup.library.catalog(), ..TurnGuidance::default() },
+            TurnGuidance {
+                catalog: self.setup.library.catalog(),
+                is_for_agent: self.agent_choice().is_some(),
+                ..TurnGuidance::default()
+            },
         );
         let snapshot = match self.gatherer(&stop).snapshot(&draft, &mut turn).await {
             Ok(snapshot) => snapshot,
@@ -35,7 +39,8 @@ impl Desk {
             }
             Err(problem) => return self.session.controls.events.problem(problem),
         };
-        let tools = tools::schemas_for(&snapshot.profile.item, &self.setup.settings, &self.services.mcp);
+        let mut tools = tools::schemas_for(&snapshot.profile.item, &self.setup.settings, &self.services.mcp);
+        tools.retain(|_| !turn.is_for_agent);
         let mut items = self.session.read(|state| request_items(&snapshot, &tools, &state.conversation, has_draft));
         items.extend(
             layers_of(&snapshot)

@@ -1,5 +1,6 @@
 //! Everything about the prompt that is done between messages: listings, pins, profiles, models, new files, completion.
 
+mod agents;
 mod complete;
 pub mod interface;
 mod listings;

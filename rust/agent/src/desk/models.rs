@@ -8,8 +8,8 @@ use hypex_provider::{Effort, ModelInfo};
 use super::Desk;
 use super::interface::{ListItem, Listing};
 use crate::model::{self, Model, ModelChoice, keys, remembered};
-use crate::settings::presets;
-use crate::{Event, Record};
+use crate::settings::{Provider, presets};
+use crate::{Event, FrontEnd, Record, acp};
 
 const EFFORTS: [(&str, Option<Effort>); 5] = [
     ("default", None),
@@ -47,6 +47,16 @@ impl Desk {
                 .or(provider.and_then(|provider| provider.model.clone()));
             (status.effort, status.context_window) = (effort, None);
         });
+        if let Some(ModelChoice { provider, model }) = self.agent_choice() {
+            self.session.controls.update_status(|status| status.model = Some(model));
+            let desk = self.clone();
+            if matches!(self.services.front_end, FrontEnd::Editor) {
+                tokio::spawn(async move { desk.start_agent(&provider).await });
+            }
+            return;
+        }
+        self.session.agent.release();
+        self.show_agent_mode();
         if name.zip(provider).is_none_or(|(name, provider)| !keys::may_prompt(name, provider)) {
             let desk = self.clone();
             tokio::spawn(async move {
@@ -91,6 +101,11 @@ impl Desk {
             .split_once(char::is_whitespace)
             .map_or((words.trim(), ""), |(first, rest)| (first, rest.trim()));
         let (current, provider) = (self.session.controls.status().provider, first.to_owned());
+        let agent = self.agent_choice().filter(|agent| rest.is_empty() && ["", &agent.provider].contains(&first));
+        if let Some(agent) = agent {
+            self.list_agent_models(agent);
+            return Ok(());
+        }
         match (first, rest, current) {
             ("providers", "", _) => drop(tokio::spawn(self.list_providers("providers"))),
             ("key", "", current) => {
@@ -110,6 +125,10 @@ impl Desk {
             }
             ("", _, None) => drop(tokio::spawn(self.list_providers("providers"))),
             ("", _, Some(current)) => drop(tokio::spawn(self.list_models(current))),
+            (_, "", _) if self.setup.settings.providers.get(first).is_some_and(Provider::is_agent) => {
+                let model = self.setup.settings.providers[first].model.clone();
+                self.set_model(provider, model.unwrap_or(acp::DEFAULT_MODEL.into()))
+            }
             (_, "", _) if self.setup.settings.providers.contains_key(first) => {
                 drop(tokio::spawn(self.list_models(provider)))
             }
@@ -138,7 +157,10 @@ impl Desk {
         Ok(())
     }
 
-    fn model_choice(&self) -> Option<ModelChoice> {
+    pub(super) fn model_choice(&self) -> Option<ModelChoice> {
+        if self.services.front_end.names_model() {
+            return None;
+        }
         let (chosen, has_begun) = self.session.read(|state| (state.model.clone(), !state.history.is_empty()));
         chosen.or_else(|| (!has_begun).then(|| remembered::read(&self.services.folders, &self.setup.settings))?)
     }
@@ -220,13 +242,16 @@ impl Desk {
 
     async fn provider_item(&self, name: String, current: Option<String>) -> (bool, ListItem) {
         let provider = &self.setup.settings.providers[&name];
-        let (is_ready, detail) = match &provider.api_key_env {
-            _ if keys::is_configured(&name, provider) => (true, "has a key".into()),
-            Some(variable) => (false, format!("asks for a key, or reads ${variable}")),
-            None if self.setup.models.probe(&self.setup.settings, &name).await.is_some() => (true, "running".into()),
-            None => (false, "not running".into()),
-        };
         let preview = format!("Your messages and code go to `{}`.", provider.base_url);
+        let (is_ready, detail, preview) = match &provider.api_key_env {
+            _ if provider.is_agent() => self.describe_agent(&name),
+            _ if keys::is_configured(&name, provider) => (true, "has a key".into(), preview),
+            Some(variable) => (false, format!("asks for a key, or reads ${variable}"), preview),
+            None if self.setup.models.probe(&self.setup.settings, &name).await.is_some() => {
+                (true, "running".into(), preview)
+            }
+            None => (false, "not running".into(), preview),
+        };
         (
             is_ready,
             ListItem {

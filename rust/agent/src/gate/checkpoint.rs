@@ -47,7 +47,7 @@ impl<'a> Guard<'a> {
         };
         session.controls.set_activity("Taking a checkpoint");
         let (thread, label, stop) =
-            (session.id.clone(), text::shorten(&format!("{tool} {subject}"), 200), stop.clone());
+            (session.id.clone(), text::on_one_line(&text::shorten(&format!("{tool} {subject}"), 200)), stop.clone());
         let begun = services
             .checkpoints
             .with(move |store| store.begin(&thread, label, scope, &unsaved, &|| stop.is_cancelled()));
@@ -57,6 +57,21 @@ impl<'a> Guard<'a> {
             step.skipped.iter().take(MAX_NAMED_SKIPS).cloned().chain(more.map(|more| format!("{more} more"))).collect();
         session.record(Record::StepBegan { opening: step.opening.clone(), skipped });
         Ok(())
+    }
+
+    /// For work on buffers during the step, which must not be taken for the user's.
+    pub async fn as_agents_work<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let Some(open_files) = &mut self.open_files else { return work.await };
+        let untouched = open_files.untouched(self.context.editor()).await;
+        let done = work.await;
+        open_files.keep_untouched(&untouched, self.context.editor()).await;
+        done
+    }
+
+    /// Shows what a long step has written so far.
+    pub async fn reload_buffers(&mut self) {
+        let (Some(open_files), editor) = (self.open_files.clone(), self.context.editor()) else { return };
+        self.as_agents_work(open_files.reload_changed(editor, WhenDeleted::KeepText)).await;
     }
 
     /// Records what the call changed, then brings the buffers up to date.

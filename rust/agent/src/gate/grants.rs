@@ -41,7 +41,7 @@ impl fmt::Display for Grant {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tool { name } => write!(formatter, "every {name} call"),
-            Self::Command { command } => write!(formatter, "exactly: {command}"),
+            Self::Command { command } => write!(formatter, "exactly: {}", command.replace('\n', " ↵ ")),
             Self::Prefix { words } => write!(formatter, "with any plain arguments: {}", words.join(" ")),
             Self::Search { host } => write!(formatter, "every search at {host}"),
             Self::Host { host } => write!(formatter, "every page of {host}"),

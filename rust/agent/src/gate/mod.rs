@@ -6,7 +6,7 @@ pub mod grants;
 mod policy;
 mod steering;
 
-use checkpoint::Guard;
+pub use checkpoint::Guard;
 use hypex_provider::ToolCall;
 use hypex_workspace::text;
 use policy::Verdict;
@@ -29,6 +29,19 @@ pub async fn pass(call: &ToolCall, context: Context<'_>) -> ToolResult {
 /// For a write that the user ordered themselves, and so needs no card.
 pub async fn pass_for_user(prepared: Prepared<'_>, context: Context<'_>) -> ToolResult {
     carry_out(Identity { name: "edit_file", risk: Risk::High }, prepared, context).await
+}
+
+/// For what an external agent asks to do by itself.
+pub async fn permit(
+    tool: Identity<'_>,
+    proposal: &Proposal,
+    warning: Option<String>,
+    context: Context<'_>,
+) -> Result<(), Refusal> {
+    if let Some(refusal) = steering::restriction(tool, Some(proposal), context) {
+        return Err(refusal.into());
+    }
+    unless_stopped(authorise(tool, proposal, warning, context), context).await
 }
 
 pub fn runs_unasked(tool: Identity<'_>, proposal: &Proposal, context: Context<'_>) -> bool {

@@ -131,7 +131,7 @@ impl Model {
             endpoint.echo_reasoning = traits.echo_reasoning;
         });
         let context_window =
-            traits.context_window.or((provider.protocol == Protocol::Ollama).then_some(OLLAMA_CONTEXT));
+            traits.context_window.or((provider.protocol == Some(Protocol::Ollama)).then_some(OLLAMA_CONTEXT));
         Self {
             provider: choice.provider.clone(),
             id: choice.model.clone(),
@@ -171,12 +171,13 @@ async fn connect(settings: &Settings, name: &str) -> Result<Arc<Client>, String>
     let provider = settings.providers.get(name).ok_or_else(|| {
         format!("This chat uses {name}, which is no longer in providers. Choose another with :HypexModel.")
     })?;
+    let protocol = provider.protocol.ok_or_else(|| format!("{name} is an agent, and serves no model."))?;
     if provider.base_url.is_empty() {
         return Err(format!("Set $AZURE_OPENAI_ENDPOINT, or providers.{name}.base_url."));
     }
     let endpoint = Endpoint {
         name: name.into(),
-        protocol: provider.protocol,
+        protocol,
         base_url: provider.base_url.clone(),
         api_key: keys::find(name, provider).await.map_err(|cause| format!("No API key for {name}: {cause}."))?,
         headers: provider.headers.clone(),

@@ -39,6 +39,8 @@ pub struct Gatherer<'a> {
 pub struct TurnGuidance {
     pub catalog: Catalog,
     pub skills: Vec<Arc<Skill>>,
+    /// An external agent has tools, and ways to work, of its own.
+    pub is_for_agent: bool,
     /// `/plan` is in force.
     pub forbids_tools: bool,
     /// The command of a `/run` that is yet to be made a call.
@@ -138,6 +140,7 @@ impl Gatherer<'_> {
             expansion,
             root: self.workspace().root().display().to_string(),
             mode,
+            is_for_agent: turn.is_for_agent,
             updates: self.setup.settings.prompt_updates,
             profile,
             rules: turn.catalog.choose_rules(&subjects, &followed),

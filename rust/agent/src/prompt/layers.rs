@@ -35,7 +35,7 @@ pub struct Layer {
 pub fn layers_of(snapshot: &Snapshot) -> Vec<Layer> {
     let profile = &snapshot.profile.item;
     let mut layers = vec![Layer::new("profile", &profile.name, &profile.body)];
-    if !profile.is_frugal {
+    if !profile.is_frugal && !snapshot.is_for_agent {
         layers.push(Layer::new("working", "", guidance::WORKING_RULES));
     }
     let (root, system) = (&snapshot.root, std::env::consts::OS);
@@ -97,7 +97,7 @@ impl Layer {
                 &format!("no {}", name.rsplit('/').next().unwrap_or(name)),
                 &format!("No longer applies: {name}"),
             ),
-            None => Self::new(key, "none", "No longer applies."),
+            None => Self::new(key, if key == "plan" { "no longer Plan" } else { "none" }, "No longer applies."),
         }
     }
 

@@ -15,6 +15,7 @@ pub struct Snapshot {
     pub expansion: Option<String>,
     pub root: String,
     pub mode: RunMode,
+    pub is_for_agent: bool,
     pub updates: PromptUpdates,
     pub profile: Choice<Profile>,
     /// The files by which rules were chosen.

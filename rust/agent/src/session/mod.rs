@@ -30,6 +30,7 @@ pub struct Session {
     pub controls: Controls,
     /// Held while the model is asked for a title.
     pub titling: Arc<tokio::sync::Mutex<()>>,
+    pub agent: crate::acp::Slot,
     inner: Mutex<Inner>,
 }
 
@@ -167,7 +168,13 @@ impl Session {
     fn of(state: State, log: Log, outlet: Outlet) -> Self {
         let id = log.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let inner = Inner { state, draft: Draft::beside(&log.path), log, is_failing: false };
-        Self { id, controls: Controls::new(outlet), titling: Arc::default(), inner: Mutex::new(inner) }
+        Self {
+            id,
+            controls: Controls::new(outlet),
+            titling: Arc::default(),
+            agent: Default::default(),
+            inner: Mutex::new(inner),
+        }
     }
 
     /// Makes the log survive a power cut too. Some file systems tell only now that they are full.

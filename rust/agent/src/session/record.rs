@@ -6,6 +6,7 @@ use hypex_checkpoint::{ChangedFile, Effect, Opening};
 use hypex_provider::{Effort, Image, Opaque, ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 
+use crate::acp::AgentSession;
 use crate::model::ModelChoice;
 use crate::prompt::pins::Pin;
 
@@ -109,6 +110,10 @@ pub enum Record {
     },
     /// The server refused the vendor data of the replies so far, so it no longer goes back.
     ReasoningDropped,
+    /// An external agent takes the message before this, with that session of its own if it has heard the whole chat.
+    AgentTurn {
+        session: Option<AgentSession>,
+    },
     ModelChosen(ModelChoice),
     EffortChosen {
         effort: Option<Effort>,
@@ -231,7 +236,15 @@ impl Record {
     /// It means nothing without this session's own checkpoints or log, and so no other session may get it.
     pub fn is_local(&self) -> bool {
         use Record::*;
-        matches!(self, StepBegan { .. } | StepEnded { .. } | RestoreBegan { .. } | RestoreEnded { .. } | Rewind { .. })
+        matches!(
+            self,
+            StepBegan { .. }
+                | StepEnded { .. }
+                | RestoreBegan { .. }
+                | RestoreEnded { .. }
+                | Rewind { .. }
+                | AgentTurn { .. }
+        )
     }
 
     /// Joins two pieces of the same kind.

@@ -7,6 +7,7 @@ use super::log::Label;
 use super::record::{Record, Title};
 use super::timeline::Timeline;
 use crate::Spending;
+use crate::acp::AgentSession;
 use crate::model::ModelChoice;
 use crate::prompt::pins::Pin;
 
@@ -21,6 +22,7 @@ pub struct State {
     pub model: Option<ModelChoice>,
     /// Overrides the option, with the model's default if the inner one is `None`.
     pub effort: Option<Option<Effort>>,
+    pub agent: Option<AgentSession>,
     pub pins: Vec<Pin>,
     pub title: Option<Title>,
     pub is_archived: bool,
@@ -68,7 +70,10 @@ impl State {
             self.spending.dollars += cost.unwrap_or(0.0);
             self.spending.has_unknown |= cost.is_none();
         }
+        // An agent cannot forget, and knows nothing of what another was told.
+        self.agent.take_if(|_| matches!(record, Record::User { .. } | Record::Rewind { .. }));
         match record {
+            Record::AgentTurn { session } => self.agent.clone_from(session),
             Record::ModelChosen(choice) => self.model = Some(choice.clone()),
             Record::EffortChosen { effort } => self.effort = Some(*effort),
             Record::StepBegan { .. }

@@ -15,6 +15,8 @@ pub struct Timeline {
     pub unfinished: Vec<Effect>,
     pub turn: usize,
     is_in_batch: bool,
+    /// All that an external agent does for one message is one batch.
+    is_agents_turn: bool,
 }
 
 /// The modifying calls of one reply.
@@ -52,7 +54,9 @@ impl Timeline {
     /// `history` is the conversation's records before this one.
     pub fn apply(&mut self, record: &Record, history: &[Record]) {
         match record {
-            Record::ReplyEnd { .. } => self.is_in_batch = false,
+            Record::ReplyEnd { .. } => self.is_in_batch &= self.is_agents_turn,
+            Record::User { .. } => self.is_agents_turn = false,
+            Record::AgentTurn { .. } => (self.is_in_batch, self.is_agents_turn) = (false, true),
             Record::TurnEnd { .. } => self.turn += 1,
             Record::StepBegan { opening, skipped } => {
                 if !std::mem::replace(&mut self.is_in_batch, true) {

@@ -136,6 +136,15 @@ impl Settings {
         settings.check().map(|()| settings)
     }
 
+    /// Makes `model` that of the provider which a new chat would take.
+    pub fn name_model(&mut self, model: &str, folders: &crate::UserFolders) -> Result<(), String> {
+        let remembered = crate::model::remembered::read(folders, self).map(|choice| choice.provider);
+        let name = remembered.or(crate::model::default_provider(self).map(String::from));
+        let name = self.provider.insert(name.ok_or("--model needs --provider here.")?);
+        self.providers.entry(name.clone()).and_modify(|provider| provider.model = Some(model.into()));
+        Ok(())
+    }
+
     /// Those that are no preset.
     pub fn own_providers(&self) -> impl Iterator<Item = &str> {
         self.providers.keys().map(String::as_str).filter(|&name| presets::names().all(|preset| preset != name))
@@ -218,7 +227,7 @@ mod tests {
             (json!({ "run_mode": "yolo" }), "Option run_mode: unknown value `yolo`"),
             (json!({ "max_iterations": "9" }), "Option max_iterations: invalid type"),
             (json!({ "provider": "work" }), "there is no \"work\""),
-            (json!({ "providers": { "work": { "model": "m" } } }), "providers.work: missing option `base_url`"),
+            (json!({ "providers": { "work": { "model": "m" } } }), "providers.work.base_url"),
             (json!({ "providers": { "work": { "base_url": "localhost:1" } } }), "providers.work.base_url"),
             (json!({ "providers": { "groq": { "api_key_env": "sk-123" } } }), "not the key"),
             (json!({ "auto_approve_tools": ["rm"] }), "\"rm\" is none of"),

@@ -3,6 +3,7 @@
 use hypex_provider::Protocol::{self, Anthropic, Gemini, Ollama, OpenaiChat, OpenaiResponses};
 use serde_json::{Value, json};
 
+use super::provider::ACP;
 use super::variable;
 
 /// Name, protocol, base URL, the variables that may hold the key, and a model.
@@ -28,11 +29,22 @@ const PRESETS: &[Preset] = &[
     ("lmstudio", OpenaiChat, "http://127.0.0.1:1234/v1", &[], None),
     ("vllm", OpenaiChat, "http://127.0.0.1:8000/v1", &[], None),
 ];
+/// Name, command, and the npm package that has it. None is ever chosen for the user.
+const AGENTS: &[(&str, &[&str], &str)] = &[
+    ("claude-code", &["claude-agent-acp"], "@agentclientprotocol/claude-agent-acp"),
+    ("codex", &["codex-acp"], "@agentclientprotocol/codex-acp"),
+    ("gemini-cli", &["gemini", "--acp"], "@google/gemini-cli"),
+    ("opencode", &["opencode", "acp"], "opencode-ai"),
+];
 /// Its address and its models' names are the user's own.
 pub const AZURE: &str = "azure";
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    PRESETS.iter().map(|(name, ..)| *name)
+    PRESETS.iter().map(|(name, ..)| *name).chain(AGENTS.iter().map(|(name, ..)| *name))
+}
+
+pub fn package_of(agent: &str) -> Option<&'static str> {
+    AGENTS.iter().find(|(name, ..)| *name == agent).map(|(.., package)| *package)
 }
 
 pub fn key_variables() -> impl Iterator<Item = &'static str> {
@@ -62,7 +74,11 @@ pub fn as_options() -> Value {
         }
         (name, options)
     };
-    json!({ "providers": PRESETS.iter().map(options).collect::<Value>() })
+    let agents = AGENTS.iter().map(|&(name, command, _)| (name, json!({ "protocol": ACP, "command": command })));
+    let mut providers: Value = PRESETS.iter().map(options).chain(agents).collect();
+    // Its own plan mode leaves it the shell.
+    providers["opencode"]["plan_env"] = json!({ "OPENCODE_PERMISSION": r#"{"edit":"deny","bash":"deny"}"# });
+    json!({ "providers": providers })
 }
 
 /// `OLLAMA_HOST` is a URL, `host:port` or a host alone.

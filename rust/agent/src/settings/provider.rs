@@ -9,12 +9,22 @@ use serde_json::{Map, Value};
 
 use super::presets;
 
+pub const ACP: &str = "acp";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Provider {
+    /// `None` for "acp".
+    #[serde(default = "usual_protocol", deserialize_with = "read_protocol", serialize_with = "write_protocol")]
+    pub protocol: Option<Protocol>,
     #[serde(default)]
-    pub protocol: Protocol,
     pub base_url: String,
+    #[serde(default)]
+    pub command: Vec<String>,
+    #[serde(default, deserialize_with = "table", serialize_with = "names_only")]
+    pub env: BTreeMap<String, String>,
+    #[serde(default, deserialize_with = "table", serialize_with = "names_only")]
+    pub plan_env: BTreeMap<String, String>,
     pub model: Option<String>,
     pub api_key_env: Option<String>,
     pub api_key_cmd: Option<Vec<String>>,
@@ -42,6 +52,10 @@ pub struct ModelTraits {
 }
 
 impl Provider {
+    pub fn is_agent(&self) -> bool {
+        self.protocol.is_none()
+    }
+
     pub fn traits_of(&self, model: &str) -> ModelTraits {
         let own = self.models.get(model).copied().unwrap_or_default();
         // A price that was written beside one model would be wrong for the next.
@@ -56,6 +70,12 @@ impl Provider {
 
     /// Fails with the field and what is wrong with it.
     pub(super) fn check(&self, name: &str) -> Result<(), &'static str> {
+        match (self.is_agent(), self.command.is_empty()) {
+            (true, true) => return Err("command: an agent needs one, as a list of words"),
+            (true, false) => return Ok(()),
+            (false, false) => return Err("command: it needs protocol = \"acp\""),
+            (false, true) => {}
+        }
         let has_scheme = ["http://", "https://"].iter().any(|scheme| self.base_url.to_lowercase().starts_with(scheme));
         let is_unset_preset = name == presets::AZURE && self.base_url.is_empty();
         if !has_scheme && !is_unset_preset {
@@ -69,6 +89,23 @@ impl Provider {
             Err("api_key_env: give the variable's name, not the key")
         }
     }
+}
+
+fn usual_protocol() -> Option<Protocol> {
+    Some(Protocol::default())
+}
+
+fn read_protocol<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Protocol>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        name if name == ACP => Ok(None),
+        name => {
+            Protocol::deserialize(name).map(Some).map_err(|error| serde::de::Error::custom(format!("{error}, `{ACP}`")))
+        }
+    }
+}
+
+fn write_protocol<S: Serializer>(protocol: &Option<Protocol>, serializer: S) -> Result<S::Ok, S::Error> {
+    protocol.map_or(ACP.into(), |protocol| serde_json::json!(protocol)).serialize(serializer)
 }
 
 /// Lua sends an empty table as a list.

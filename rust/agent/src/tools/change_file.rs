@@ -64,7 +64,7 @@ async fn prepare_write(arguments: Value, context: Context<'_>) -> Result<Prepare
 }
 
 /// Replaces a file with what `content_for` makes of it.
-pub(super) async fn prepare_overwrite(
+pub async fn prepare_overwrite(
     path: String,
     content_for: impl FnOnce(&WorkspacePath, Option<&[u8]>) -> Result<String, ToolError>,
     context: Context<'_>,

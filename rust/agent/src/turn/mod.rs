@@ -1,6 +1,7 @@
 //! One turn: ask the model, run its calls, and repeat until it stops calling.
 
 mod compaction;
+mod external;
 mod reply;
 mod rewrite;
 pub mod title;
@@ -39,6 +40,12 @@ impl<'a> Turn<'a> {
 
     pub async fn run(self) -> Outcome {
         let controls = &self.desk.session.controls;
+        self.guidance().catalog = self.desk.setup.library.catalog();
+        if let Some(agent) = self.desk.agent_choice() {
+            self.desk.keep_remembered_model();
+            self.guidance().is_for_agent = true;
+            return self.run_external(&agent).await;
+        }
         let model = &*match self.stop.run_until_cancelled(self.desk.model()).await {
             None => return Outcome::Stopped,
             Some(Ok(model)) => model,
@@ -48,10 +55,9 @@ impl<'a> Turn<'a> {
             }
         };
         self.desk.keep_remembered_model();
-        self.guidance().catalog = self.desk.setup.library.catalog();
         let Desk { services, setup, .. } = self.desk;
         services.mcp.update(setup, &services.grants);
-        self.stop.run_until_cancelled(services.mcp.wait_for_starts(services.patience_for_servers)).await;
+        self.stop.run_until_cancelled(services.mcp.wait_for_starts(services.front_end.patience_for_servers())).await;
         let (mut iterations, mut broken_replies, mut is_answered) = (0, 0, false);
         while !self.stop.is_cancelled() {
             if controls.has_queue() {

@@ -11,7 +11,7 @@ use crate::session::{BYTES_PER_TOKEN, State};
 use crate::{Record, RunMode, tools};
 
 /// The most of a streaming reply that a crash can cost.
-const LOG_INTERVAL: Duration = Duration::from_millis(400);
+pub(super) const LOG_INTERVAL: Duration = Duration::from_millis(400);
 const MAX_RETRIES: u32 = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// Below this, what a server reports having read is too rough to judge.

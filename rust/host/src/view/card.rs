@@ -12,7 +12,8 @@ use super::row::{self, MUTED, Row};
 const MAX_DIFF_LINES: usize = 2000;
 const MAX_DIFF_BYTES: usize = 200_000;
 
-pub fn to_wire(card: &Card) -> Value {
+/// Its title and its rows.
+pub fn describe(card: &Card) -> (String, Vec<Row>) {
     let (title, mut rows) = match &card.proposal {
         Proposal::Read(file) => (format!("Read {}", file.shown), Row::all_of(&file.real.to_string_lossy(), MUTED)),
         Proposal::Look { title, detail } | Proposal::Send { title, detail, .. } => {
@@ -23,11 +24,21 @@ pub fn to_wire(card: &Card) -> Value {
         Proposal::Write(change) => (change_title(change), bounded_rows("diff", &change.patch.text)),
         Proposal::Run { command, folder, timeout } => {
             let mut rows = markdown::code("bash", command);
-            rows.push(Row::styled(&format!("in {}, for up to {} s", folder.display(), timeout.as_secs_f32()), MUTED));
+            if !timeout.is_zero() {
+                rows.push(Row::styled(
+                    &format!("in {}, for up to {} s", folder.display(), timeout.as_secs_f32()),
+                    MUTED,
+                ));
+            }
             ("Run command".into(), rows)
         }
     };
     rows.splice(..0, card.caution.iter().flat_map(|caution| Row::all_of(caution, "HypexWarning")));
+    (title, rows)
+}
+
+pub fn to_wire(card: &Card) -> Value {
+    let (title, rows) = describe(card);
     let offers: Vec<_> = card.offers.iter().map(|grant| Row::plain(&grant.to_string()).text().to_owned()).collect();
     json!({
         "id": card.id,

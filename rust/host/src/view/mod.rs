@@ -1,7 +1,7 @@
 //! What Neovim shows: takes the agent's events, and gives batches for `hypex.host.updates` to draw.
 
 mod call;
-mod card;
+pub mod card;
 mod checkpoints;
 mod item;
 mod listing;
@@ -115,6 +115,7 @@ impl View {
                 self.card = card;
             }
             Event::Returned(messages) => self.send("returned", json!(messages)),
+            Event::Closed => {}
             Event::AutoWarningNeeded => self.send("auto_warning", Value::Null),
             Event::KeyNeeded { provider } => self.send("key_needed", json!(provider)),
             Event::Info(text) => self.send("info", json!(text)),

@@ -1,0 +1,238 @@
+//! A turn that an external agent takes. Hypex sends the message, keeps the record, and guards the files.
+
+mod calls;
+mod requests;
+
+use std::pin::pin;
+use std::time::Duration;
+
+use hypex_provider::{Message, Usage};
+use hypex_workspace::text;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
+
+use super::Turn;
+use super::reply::LOG_INTERVAL;
+use crate::acp::{AgentSession, DEFAULT_MODEL, Incoming, Link};
+use crate::gate::Guard;
+use crate::prompt::slash::{self, Action};
+use crate::session::{State, spell};
+use crate::{ModelChoice, Outcome, Proposal, Record, RunMode, Submission, ToolResult};
+
+/// For an agent to wind up after a stop. It is killed after that.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+const MAX_RETOLD_BYTES: usize = 200_000;
+
+/// One prompt, from its sending to its answer.
+struct Exchange<'a> {
+    turn: &'a Turn<'a>,
+    link: &'a Link,
+    guard: Guard<'a>,
+    calls: Vec<calls::Call>,
+    files: requests::Files,
+    has_said_unasked: bool,
+    /// Why Hypex is ending it.
+    breach: Option<String>,
+}
+
+impl Turn<'_> {
+    pub(super) async fn run_external(&self, choice: &ModelChoice) -> Outcome {
+        let session = &self.desk.session;
+        let (mut queue, mut outcome) = (Vec::new(), Outcome::Done);
+        while outcome == Outcome::Done {
+            queue.extend(session.controls.take_queue());
+            if queue.is_empty() {
+                break;
+            }
+            outcome = match self.send_to_agent(choice, &queue[0]).await {
+                Ok(outcome) => (queue.remove(0), outcome).1,
+                Err(_) if self.stop.is_cancelled() => Outcome::Stopped,
+                Err(message) => {
+                    session.controls.events.problem(message.clone());
+                    Outcome::Error { message }
+                }
+            };
+        }
+        session.give_back(queue.iter().map(|submission| submission.text.to_string()).collect());
+        session.store_draft();
+        outcome
+    }
+
+    /// Fails where the message did not go out.
+    async fn send_to_agent(&self, choice: &ModelChoice, submission: &Submission) -> Result<Outcome, String> {
+        let session = &self.desk.session;
+        let plans = *session.controls.mode.borrow() == RunMode::Plan;
+        session.controls.set_activity(&format!("Starting {}", choice.provider));
+        let mut held = self.stop.run_until_cancelled(session.agent.link.lock()).await.ok_or("")?;
+        let preparing = async {
+            let link = self.desk.connect_agent(&mut held, &choice.provider).await?;
+            self.set_up_agent(link, &choice.model, plans).await?;
+            let blocks = self.compose(link, submission).await?;
+            Ok::<_, String>((link, blocks))
+        };
+        let (link, blocks) = self.stop.run_until_cancelled(preparing).await.ok_or("")??;
+
+        let (guard, (calls, files)) = (Guard::new(self.context("")), Default::default());
+        let mut exchange = Exchange { turn: self, link, guard, calls, files, has_said_unasked: false, breach: None };
+        let outcome = match exchange.open_step().await {
+            Ok(()) => exchange.converse(blocks, plans).await,
+            Err(message) => Outcome::Error { message },
+        };
+        self.close_step(exchange.guard).await;
+        let rewrite = self.rewrite.lock().expect("nothing panics while holding it").take();
+        Ok(match (rewrite, outcome) {
+            _ if self.stop.is_cancelled() => Outcome::Stopped,
+            (Some(rewrite), Outcome::Done) => {
+                self.finish_rewrite(rewrite).await.map_or_else(|message| Outcome::Error { message }, |()| Outcome::Done)
+            }
+            (_, outcome) => outcome,
+        })
+    }
+
+    async fn set_up_agent(&self, link: &Link, model: &str, plans: bool) -> Result<(), String> {
+        let (name, offers) = (&link.program.name, self.desk.session.agent.offers());
+        if model != DEFAULT_MODEL && model != offers.model.current {
+            if !offers.model.has(model) {
+                return Err(format!("{name} has no model {model}. Choose one with :HypexModel."));
+            }
+            link.select("model", &offers.model, model).await?;
+        }
+        let mode = if plans { offers.plan_mode() } else { offers.work_mode() };
+        if let Some(mode) = mode.filter(|_| plans != offers.plans()) {
+            link.select("mode", &offers.mode, mode).await?;
+        }
+        self.desk.show_agent_mode();
+        match plans && !self.desk.session.agent.offers().plans() {
+            true => Err(format!(
+                "{name} has no plan mode, and Hypex cannot keep its own tools from changing files. Leave Plan mode, or choose another provider."
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Records the message, and gives what the agent has yet to hear.
+    async fn compose(&self, link: &mut Link, submission: &Submission) -> Result<Vec<Value>, String> {
+        let (session, typed) = (&self.desk.session, submission.text.to_string());
+        let compacts = slash::built_in(&typed).is_some_and(|(command, _)| command.action == Action::Compact);
+        let is_ours = !compacts && slash::meaning_of(&typed, &self.guidance().catalog).is_ok();
+        let mut blocks = Vec::new();
+        if !is_ours && session.agent.offers().has_command_for(&typed) {
+            // An agent knows its commands only where nothing comes before them.
+            let layers = session.read(|state| state.conversation.layers.clone());
+            let (expansion, context, chips, seen, images) = Default::default();
+            blocks.push(text_block(typed.trim()));
+            session.record(Record::User { text: typed, expansion, context, chips, layers, seen, images });
+            session.publish();
+        } else if compacts {
+            return Err(format!("{} manages its own context, and has no /compact.", link.program.name));
+        } else {
+            let system_before = session.read(|state| state.conversation.system.clone());
+            self.deliver(submission).await?;
+            let is_blank = std::mem::replace(&mut link.is_blank, false);
+            let (untold, retells) = session.read(|state| untold(state, is_blank, &system_before));
+            if retells {
+                self.notice(format!("{} starts afresh, and is sent the chat so far as text.", link.program.name));
+            }
+            blocks = untold;
+        }
+        if !link.takes_images() && blocks.extract_if(.., |block| block["type"] == "image").count() > 0 {
+            self.notice(format!("{} takes no images, so they are left out.", link.program.name));
+        }
+        let known = AgentSession { provider: link.program.name.clone(), id: link.session_id.clone() };
+        session.record(Record::AgentTurn { session: Some(known).filter(|_| !link.is_blank) });
+        Ok(blocks)
+    }
+
+    async fn close_step(&self, guard: Guard<'_>) {
+        let mut remarks = ToolResult::default();
+        guard.close(&self.whole_turn(), None, &mut remarks).await;
+        for remark in remarks.summary.split("; ").skip(1) {
+            self.notice(format!("The agent {remark}."));
+        }
+    }
+
+    fn whole_turn(&self) -> Proposal {
+        let title = self.desk.session.controls.status().provider.unwrap_or_default();
+        Proposal::Act { title, detail: String::new(), language: "" }
+    }
+}
+
+impl Exchange<'_> {
+    async fn open_step(&mut self) -> Result<(), String> {
+        let taken = self.guard.take_snapshot("turn of", &self.turn.whole_turn()).await;
+        taken.map_err(|cause| format!("No checkpoint could be taken, so the agent was held back: {cause}."))
+    }
+
+    async fn converse(&mut self, blocks: Vec<Value>, began_in_plan: bool) -> Outcome {
+        let (turn, link, name) = (self.turn, self.link, &self.link.program.name);
+        let session = &turn.desk.session;
+        let (mut inbox, mut mode) = (link.listen(), session.controls.mode.subscribe());
+        let (mut answer, mut kill_at) = (pin!(link.prompt(blocks)), None);
+        let mut saving = tokio::time::interval(LOG_INTERVAL);
+        session.controls.set_activity(&format!("Waiting for {name}"));
+        let answer = loop {
+            if *mode.borrow_and_update() == RunMode::Plan && !(began_in_plan && session.agent.offers().plans()) {
+                self.breach.get_or_insert(format!("{name} is not in its plan mode, so it was stopped. Send again."));
+            }
+            if kill_at.is_none() && (turn.stop.is_cancelled() || self.breach.is_some()) {
+                link.cancel();
+                let grace = if turn.desk.services.is_closing.is_cancelled() { Duration::ZERO } else { STOP_GRACE };
+                kill_at = Some(Instant::now() + grace);
+            }
+            tokio::select! {
+                biased;
+                () = turn.stop.cancelled(), if kill_at.is_none() => {}
+                _ = mode.changed() => {}
+                _ = saving.tick() => { session.flush(); }
+                () = sleep_until(kill_at.unwrap_or_else(Instant::now)), if kill_at.is_some() => {
+                    link.closed.cancel();
+                    // Lets it be killed before the closing snapshot.
+                    tokio::task::yield_now().await;
+                    break Ok(Value::Null);
+                }
+                Some(incoming) = inbox.recv() => match incoming {
+                    Incoming::Update(update) => self.follow(update).await,
+                    Incoming::Request(request, responder) => _ = responder.respond_with_result(self.answer(request).await),
+                },
+                answer = &mut answer => break answer,
+            }
+        };
+        self.end_open_calls();
+        let usage = Some(answer.as_ref().map(|answer| usage_in(&answer["usage"])).unwrap_or_default());
+        session.record(Record::ReplyEnd { calls: Vec::new(), usage, opaque: None, reasoning_ms: 0 });
+        let reason = answer.as_ref().ok().and_then(|answer| answer["stopReason"].as_str());
+        if let Some(reason) = reason.filter(|reason| !["end_turn", "cancelled"].contains(reason)) {
+            turn.notice(format!("{name} ended early: {}.", text::shorten(&reason.replace('_', " "), 60)));
+        }
+        self.breach.take().or(answer.err()).map_or(Outcome::Done, |message| Outcome::Error { message })
+    }
+}
+
+/// Also tells whether earlier messages are among the blocks.
+fn untold(State { conversation, .. }: &State, is_blank: bool, system_before: &str) -> (Vec<Value>, bool) {
+    let mut messages = conversation.messages();
+    let Some(Message::User { text, images }) = messages.pop() else { unreachable!("a message was just recorded") };
+    let mut blocks = Vec::new();
+    if is_blank || conversation.system != system_before {
+        blocks.push(text_block(&format!("<context from=\"Hypex\">\n{}\n</context>\n\n", conversation.system)));
+    }
+    let retells = is_blank && !messages.is_empty();
+    if retells {
+        let chat = text::without_middle(&messages.iter().map(spell).collect::<Vec<_>>().join("\n\n"), MAX_RETOLD_BYTES);
+        blocks.push(text_block(&format!("The chat so far:\n\n{}\n\n", text::fenced("", &chat))));
+    }
+    blocks.push(text_block(text));
+    blocks.extend(
+        images.iter().map(|image| json!({ "type": "image", "mimeType": image.media_type, "data": image.base64 })),
+    );
+    (blocks, retells)
+}
+
+fn text_block(text: &str) -> Value {
+    json!({ "type": "text", "text": text })
+}
+
+fn usage_in(usage: &Value) -> Usage {
+    let count = |name: &str| usage[name].as_u64().unwrap_or(0);
+    Usage { input_tokens: count("inputTokens"), output_tokens: count("outputTokens"), ..Usage::default() }
+}
