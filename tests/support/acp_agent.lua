@@ -9,7 +9,7 @@ local function send(message)
 end
 
 local function receive()
-  local line = io.read() or os.exit(0)
+  local line = io.read("*l") or os.exit(0)
   vim.fn.writefile({ line }, folder .. "/heard", "a")
   return vim.json.decode(line)
 end

@@ -18,6 +18,7 @@ mod interface;
 mod mcp;
 mod model;
 mod open_files;
+mod platform;
 mod prompt;
 mod restore;
 mod session;

@@ -45,7 +45,7 @@ pub struct Program {
 
 pub enum Incoming {
     Update(Value),
-    Request(UntypedMessage, Responder<Value>),
+    Request(UntypedMessage, Box<Responder<Value>>),
 }
 
 /// A chat's agent. Its process ends with the chat.
@@ -183,7 +183,7 @@ impl Link {
                 async move |message: UntypedMessage, responder: Responder<Value>, _| {
                     let inbox = lock(&for_requests).inbox.clone().filter(|inbox| !inbox.is_closed());
                     match inbox {
-                        Some(inbox) => Ok(_ = inbox.send(Incoming::Request(message, responder))),
+                        Some(inbox) => Ok(_ = inbox.send(Incoming::Request(message, responder.into()))),
                         None => responder.respond_with_internal_error("No turn is running."),
                     }
                 },

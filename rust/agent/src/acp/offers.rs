@@ -5,7 +5,7 @@ use serde_json::Value;
 /// What agents call the mode in which they change nothing.
 const PLAN_MODES: [&str; 3] = ["plan", "read-only", "architect"];
 /// And the one in which they work, asking as they were set up to.
-const WORK_MODES: [&str; 4] = ["default", "build", "auto", "code"];
+const WORK_MODES: [&str; 3] = ["default", "build", "code"];
 
 #[derive(Clone, Default)]
 pub struct Offers {

@@ -95,9 +95,8 @@ fn refresh(index: &Arc<Index>, completion: &Arc<Completion>) {
         let is_first = !completion.is_parsing.swap(true, Ordering::Relaxed);
         completion.is_listing.store(false, Ordering::Relaxed);
         if is_first {
-            // A large tree takes minutes, and must give way to the editor. Only Linux has priorities for threads.
-            #[cfg(target_os = "linux")]
-            let _ = rustix::process::setpriority_process(None, 19);
+            // A large tree takes minutes, and must give way to the editor.
+            crate::platform::lower_thread_priority();
             index.update_symbols(&listing);
             completion.is_parsing.store(false, Ordering::Relaxed);
         }

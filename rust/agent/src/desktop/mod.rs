@@ -38,7 +38,7 @@ impl Desktop {
     /// Fails with the reason where there is no desktop that Hypex can use.
     pub fn check() -> std::result::Result<(), String> {
         match (variable("XDG_SESSION_TYPE").as_deref(), variable("DISPLAY")) {
-            _ if cfg!(target_os = "macos") => Err("Hypex can drive only an X11 desktop, not that of macOS.".into()),
+            _ if !crate::platform::HAS_X11 => Err("Hypex can drive only an X11 desktop, not that of macOS.".into()),
             (Some("wayland"), _) => {
                 Err("Wayland lets no program see or drive other windows. Hypex needs an X11 session.".into())
             }

@@ -6,9 +6,8 @@ use std::sync::Mutex;
 
 use tokio::io::AsyncWriteExt;
 
+use crate::platform::KeychainCall;
 use crate::settings::{Provider, variable};
-
-const SERVICE: &str = "hypex";
 
 /// Typed into the editor, by provider, and whether the keychain has been offered it. They last as long as the process.
 static TYPED: Mutex<BTreeMap<String, (String, bool)>> = Mutex::new(BTreeMap::new());
@@ -35,10 +34,7 @@ pub async fn find(name: &str, provider: &Provider) -> Result<Option<String>, Str
             first_line(&printed).map(Some).ok_or_else(|| format!("api_key_cmd ({program}) printed none"))
         }
         (_, None, Some(variable)) => {
-            let printed = match cfg!(target_os = "macos") {
-                true => run("security", &["find-generic-password", "-s", SERVICE, "-a", name, "-w"], "").await,
-                false => run("secret-tool", &["lookup", "service", SERVICE, "account", name], "").await,
-            };
+            let printed = ask_keychain(KeychainCall::to_find(name)).await;
             let key = printed.ok().and_then(|printed| first_line(&printed));
             key.map(Some).ok_or_else(|| format!("set ${variable} before starting Neovim, or type it in :HypexModel"))
         }
@@ -58,13 +54,11 @@ pub fn hold(name: &str, key: &str) -> Result<(), String> {
 pub async fn store_typed(name: &str) -> Option<Result<(), String>> {
     let take_new = |(key, is_offered): &mut (String, bool)| (!std::mem::replace(is_offered, true)).then(|| key.clone());
     let key = &TYPED.lock().expect("nothing panics while holding the keys").get_mut(name).and_then(take_new)?;
-    let stored = if cfg!(target_os = "macos") {
-        run("security", &["-i"], &format!("add-generic-password -U -s {SERVICE} -a {name:?} -w {key:?}\n")).await
-    } else {
-        run("secret-tool", &["store", &format!("--label=Hypex: {name}"), "service", SERVICE, "account", name], key)
-            .await
-    };
-    Some(stored.map(drop))
+    Some(ask_keychain(KeychainCall::to_store(name, key)).await.map(drop))
+}
+
+async fn ask_keychain(KeychainCall { program, arguments, input }: KeychainCall) -> Result<String, String> {
+    run(program, &arguments, &input).await
 }
 
 fn at_hand(name: &str, provider: &Provider) -> Option<String> {

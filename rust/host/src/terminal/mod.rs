@@ -139,7 +139,7 @@ async fn start(
     while let Some(event) = events.recv().await.filter(|event| !matches!(event, Event::Draft(_))) {
         has_history |= matches!(event, Event::History(records) if !records.is_empty());
     }
-    let none = "This workspace's latest session is empty, or open in another Hypex. Close that, or use it there.";
+    let none = "This workspace has no session, or its latest is empty or open in another Hypex. If so, use it there.";
     has_history.then_some((commands, events)).ok_or(none.into())
 }
 

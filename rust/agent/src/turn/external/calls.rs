@@ -82,7 +82,8 @@ impl Exchange<'_> {
     /// Lays an update over what is known of its call, and gives that call's place.
     pub(super) fn merge_call(&mut self, update: &Value) -> usize {
         let known = self.calls.iter().position(|call| call.fields["toolCallId"] == update["toolCallId"]);
-        let place = known.unwrap_or_else(|| (self.calls.len(), self.calls.push(Call::default())).0);
+        let place = known.unwrap_or(self.calls.len());
+        self.calls.extend(known.is_none().then(Call::default));
         for (name, value) in update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             self.calls[place].fields[name] = value.clone();
         }

@@ -45,7 +45,10 @@ impl Turn<'_> {
                 break;
             }
             outcome = match self.send_to_agent(choice, &queue[0]).await {
-                Ok(outcome) => (queue.remove(0), outcome).1,
+                Ok(outcome) => {
+                    queue.remove(0);
+                    outcome
+                }
                 Err(_) if self.stop.is_cancelled() => Outcome::Stopped,
                 Err(message) => {
                     session.controls.events.problem(message.clone());
@@ -74,9 +77,14 @@ impl Turn<'_> {
 
         let (guard, (calls, files)) = (Guard::new(self.context("")), Default::default());
         let mut exchange = Exchange { turn: self, link, guard, calls, files, has_said_unasked: false, breach: None };
-        let outcome = match exchange.open_step().await {
-            Ok(()) => exchange.converse(blocks, plans).await,
-            Err(message) => Outcome::Error { message },
+        let opened = exchange.open_step().await;
+        exchange.breach = opened.err().or_else(|| exchange.plan_breach(plans));
+        let outcome = if self.stop.is_cancelled() || exchange.breach.is_some() {
+            // The message is in the chat, but the agent never hears it.
+            session.record(Record::AgentTurn { session: None });
+            exchange.breach.take().map_or(Outcome::Stopped, |message| Outcome::Error { message })
+        } else {
+            exchange.converse(blocks, plans).await
         };
         self.close_step(exchange.guard).await;
         let rewrite = self.rewrite.lock().expect("nothing panics while holding it").take();
@@ -163,6 +171,13 @@ impl Exchange<'_> {
         taken.map_err(|cause| format!("No checkpoint could be taken, so the agent was held back: {cause}."))
     }
 
+    fn plan_breach(&self, began_in_plan: bool) -> Option<String> {
+        let session = &self.turn.desk.session;
+        let must_plan = *session.controls.mode.borrow() == RunMode::Plan;
+        (must_plan && !(began_in_plan && session.agent.offers().plans()))
+            .then(|| format!("{} is not in its plan mode, so it was stopped. Send again.", self.link.program.name))
+    }
+
     async fn converse(&mut self, blocks: Vec<Value>, began_in_plan: bool) -> Outcome {
         let (turn, link, name) = (self.turn, self.link, &self.link.program.name);
         let session = &turn.desk.session;
@@ -171,9 +186,7 @@ impl Exchange<'_> {
         let mut saving = tokio::time::interval(LOG_INTERVAL);
         session.controls.set_activity(&format!("Waiting for {name}"));
         let answer = loop {
-            if *mode.borrow_and_update() == RunMode::Plan && !(began_in_plan && session.agent.offers().plans()) {
-                self.breach.get_or_insert(format!("{name} is not in its plan mode, so it was stopped. Send again."));
-            }
+            self.breach = self.breach.take().or_else(|| self.plan_breach(began_in_plan));
             if kill_at.is_none() && (turn.stop.is_cancelled() || self.breach.is_some()) {
                 link.cancel();
                 let grace = if turn.desk.services.is_closing.is_cancelled() { Duration::ZERO } else { STOP_GRACE };
