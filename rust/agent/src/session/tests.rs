@@ -41,6 +41,8 @@ pub fn any_record() -> impl Strategy<Value = Record> {
         (text(), any::<bool>())
             .prop_map(|(text, is_users)| Record::Titled { title: Title { text, is_users }, usage: None }),
         Just(Record::Archived),
+        prop::option::of(text().prop_map(|id| crate::acp::AgentSession { provider: "agent".into(), id }))
+            .prop_map(|session| Record::AgentTurn { session }),
         text().prop_map(|text| Record::Notice { text }),
         Just(Record::Shed { results: 1 }),
         (0..3u64).prop_map(|step| {

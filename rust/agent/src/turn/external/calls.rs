@@ -115,7 +115,7 @@ impl Exchange<'_> {
         if was_unasked && changes_files && is_here && mode == RunMode::Plan {
             self.breach = Some(format!("{name} changed a file in Plan mode, so it was stopped. Undo takes that back."));
         } else if is_notable && mode == RunMode::Approve && !std::mem::replace(&mut self.has_said_unasked, true) {
-            self.turn.notice(format!("{name} did that unasked, as its own permission settings allow. Undo covers it."));
+            self.turn.notice(format!("{name} did that unasked, as its own permission settings allow."));
         }
         controls.set_activity(&format!("Waiting for {name}"));
     }
