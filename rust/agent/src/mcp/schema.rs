@@ -116,7 +116,7 @@ mod tests {
             "allOf": [{ "properties": { "definitions": { "$ref": "#/$defs/tags" } }, "required": ["definitions", "missing"] }],
             "oneOf": [{ "properties": { "tree": { "$ref": "#/$defs/node" }, "kind": { "const": 1 } } }, { "properties": { "kind": { "const": 2 } } }],
         }));
-        assert_eq!(schema.as_object().unwrap().keys().collect::<Vec<_>>(), ["properties", "required", "type"]);
+        assert_eq!(schema.as_object().unwrap().keys().collect::<Vec<_>>(), ["type", "properties", "required"]);
         assert_eq!((&schema["required"], &schema["properties"]["kind"]), (&json!(["definitions"]), &json!({})));
         assert_eq!(schema["properties"]["definitions"], json!({ "type": "array", "items": {} }));
         assert_eq!(schema["properties"]["tree"]["properties"]["left"]["type"], "object");
