@@ -115,7 +115,7 @@ test("with no setup() call, a local server is found, or the chat says what to do
   local settings = vim.json.encode({ host_path = world.HOST, providers = world:local_presets() })
   world:write({ [settings_file(world)] = "\239\187\191\r\n" .. settings .. "\r\n" })
   world:open({ options = false })
-  world:see("Provider  16/16")
+  world:see("Provider  20/20")
   world:type("<Esc>")
   world:see("No model found")
   world.models = { { id = "text-embedding" }, { id = "found" } }

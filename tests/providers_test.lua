@@ -232,7 +232,7 @@ test("with nothing configured, a provider and its key are asked for, and the key
   end
   local setup = { options = false, env = { PATH = world:path("../bin") .. ":" .. vim.env.PATH } }
   world:open(setup)
-  world:see("Provider  16/16")
+  world:see("Provider  20/20")
   world:type("groq<CR>")
   world:see("API key for groq")
   world:type("wrong-key<CR>")

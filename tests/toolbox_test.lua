@@ -60,12 +60,12 @@ test("the desktop's tools are off until enabled, and say why where they cannot w
 end)
 
 test_with("Xvfb", "the desktop's tools see, click, type and scroll in a real window", function(world)
-  local display
+  local said = "\n"
   world:spawn({ "Xvfb", "-displayfd", "1", "-screen", "0", "2400x1000x24", "-nolisten", "tcp" }, function(output)
-    display = display or output:match("^(%d+)\n")
+    said = said .. output
   end)
-  display = ":" .. world:wait("Xvfb", function()
-    return display
+  local display = ":" .. world:wait("Xvfb", function()
+    return said:match("\n(%d+)\n")
   end)
   world:write({
     ["page.html"] = '<body style="margin:0;height:9000px;background:#f00">Ready<textarea style="position:fixed;left:400px;top:300px;width:400px;height:300px"></textarea>',
