@@ -75,7 +75,7 @@ pub struct Excerpt {
     pub text: BString,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(tag = "choice", rename_all = "snake_case")]
 pub enum Answer {
     Allow,

@@ -97,6 +97,10 @@ impl Slot {
         lock(&self.shared).offers.clone()
     }
 
+    pub fn plans(&self) -> bool {
+        lock(&self.shared).offers.plans()
+    }
+
     /// Ends the agent, unless a turn has it.
     pub fn release(&self) {
         if self.link.try_lock().is_ok_and(|mut link| link.take().is_some()) {

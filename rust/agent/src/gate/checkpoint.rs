@@ -8,7 +8,7 @@ use hypex_workspace::text;
 
 use crate::open_files::{OpenFiles, WhenDeleted};
 use crate::tools::Context;
-use crate::{FileChange, Proposal, Record, ToolResult, files};
+use crate::{FileChange, Proposal, Record, files};
 
 const MAX_NAMED_SKIPS: usize = 12;
 
@@ -74,22 +74,17 @@ impl<'a> Guard<'a> {
         self.as_agents_work(open_files.reload_changed(editor, WhenDeleted::KeepText)).await;
     }
 
-    /// Records what the call changed, then brings the buffers up to date.
-    pub async fn close(mut self, proposal: &Proposal, written: Option<FileChange>, result: &mut ToolResult) {
+    /// Records what the call changed, then brings the buffers up to date. Names those kept for their unsaved text.
+    pub async fn close(mut self, proposal: &Proposal, written: Option<FileChange>) -> Vec<String> {
         let Context { services, setup, session, .. } = self.context;
         if let Some(step) = self.step.take()
             && let Err(error) = self.record_effect(step, written, proposal).await
         {
             session.controls.events.problem(format!("The closing snapshot failed: {error}. Undo will ask first."));
         }
-        let Some(open_files) = self.open_files else { return };
-        for path in open_files.reload_changed(&*services.editor, WhenDeleted::KeepText).await {
-            let path = setup.workspace.show(&path);
-            result.summary.push_str(&format!("; changed {path} on disk, your unsaved buffer is untouched"));
-            result.content.push_str(&format!(
-                "\n[{path} changed on disk, but the user's buffer has unsaved changes and was kept]"
-            ));
-        }
+        let Some(open_files) = self.open_files else { return Vec::new() };
+        let kept = open_files.reload_changed(&*services.editor, WhenDeleted::KeepText).await;
+        kept.iter().map(|path| setup.workspace.show(path)).collect()
     }
 
     async fn record_effect(

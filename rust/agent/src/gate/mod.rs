@@ -69,7 +69,12 @@ async fn carry_out(tool: Identity<'_>, prepared: Prepared<'_>, context: Context<
         }
     };
     let Applied { mut result, written } = applied.unwrap_or_else(|result| Applied { result, written: None });
-    guard.close(&prepared.proposal, written.clone(), &mut result).await;
+    for path in guard.close(&prepared.proposal, written.clone()).await {
+        result.summary.push_str(&format!("; changed {path} on disk, your unsaved buffer is untouched"));
+        result
+            .content
+            .push_str(&format!("\n[{path} changed on disk, but the user's buffer has unsaved changes and was kept]"));
+    }
     if let Some((baseline, change)) = baseline.zip(written) {
         baseline.add_new_errors(&change, &mut result, context).await;
     }

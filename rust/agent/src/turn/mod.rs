@@ -11,6 +11,7 @@ use std::sync::{Mutex, MutexGuard};
 use futures_util::{StreamExt, stream};
 use hypex_provider::ToolCall;
 use hypex_workspace::text;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::desk::Desk;
@@ -172,12 +173,17 @@ impl<'a> Turn<'a> {
     /// As if the model had asked for it, so that it passes the gate and the model sees its result.
     async fn run_users_command(&self, command: Option<String>, model: &Model) {
         let Some(command) = command else { return };
-        let arguments =
-            serde_json::json!({ "command": command, "timeout_ms": tools::MAX_COMMAND_TIME.as_millis() }).to_string();
-        let mut calls = vec![ToolCall { name: "run_command".into(), arguments, ..ToolCall::default() }];
+        let arguments = json!({ "command": command, "timeout_ms": tools::MAX_COMMAND_TIME.as_millis() });
+        self.run_calls(&[self.record_lone_call("run_command", &arguments)], model).await;
+    }
+
+    /// Ends the reply with a call that came in no model's stream.
+    fn record_lone_call(&self, name: &str, arguments: &Value) -> ToolCall {
+        let mut calls = vec![ToolCall { name: name.into(), arguments: arguments.to_string(), ..ToolCall::default() }];
         self.desk.session.read(|state| state.conversation.make_ids_unique(&mut calls));
-        self.desk.session.record(Record::ReplyEnd { calls: calls.clone(), usage: None, opaque: None, reasoning_ms: 0 });
-        self.run_calls(&calls, model).await;
+        let call = calls[0].clone();
+        self.desk.session.record(Record::ReplyEnd { calls, usage: None, opaque: None, reasoning_ms: 0 });
+        call
     }
 
     fn context<'b>(&'b self, call_id: &'b str) -> Context<'b> {

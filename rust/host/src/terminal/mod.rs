@@ -5,6 +5,7 @@ mod no_editor;
 mod report;
 
 use std::error::Error;
+use std::fs::File;
 use std::io::{BufRead, IsTerminal, Read};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -34,13 +35,13 @@ type Failure = Box<dyn Error>;
 
 pub async fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
     let submission = Submission { text: arguments::prompt(flags)?.into(), active_editor: None, selection: piped()? };
-    let (options, resumes) = (arguments::options(flags), flags.get_flag("continue"));
+    let options = arguments::options(flags);
     let front_end = FrontEnd::Terminal {
-        resumes,
+        resumes: flags.get_flag("continue"),
         names_provider: options["provider"].is_string(),
         model: flags.get_one("model").cloned(),
     };
-    let (commands, mut events) = start(options, front_end, arguments::mode(flags), resumes).await?;
+    let (commands, mut events) = start(options, front_end, arguments::mode(flags)).await?;
     commands.send(Command::Send(submission))?;
 
     let (mut report, mut commands) = (Report::new(flags.get_flag("json")), Some(commands));
@@ -57,14 +58,15 @@ pub async fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
         let Some(event) = event else { break };
         report.take(&event);
         match event {
-            Event::Card(Some(card)) if can_ask() => commands.iter().for_each(|commands| ask(&card, commands.clone())),
-            Event::Card(Some(card)) => {
-                was_denied_unasked = true;
-                let answer = Answer::Deny { reason: Some(NOBODY_TO_ASK.into()) };
-                commands
-                    .iter()
-                    .for_each(|commands| _ = commands.send(Command::Answer { card: card.id, answer: answer.clone() }));
-            }
+            Event::Card(Some(card)) => match (&commands, terminal()) {
+                (Some(commands), Some(terminal)) => ask(&card, terminal, commands),
+                (Some(commands), None) => {
+                    was_denied_unasked = true;
+                    let answer = Answer::Deny { reason: Some(NOBODY_TO_ASK.into()) };
+                    commands.send(Command::Answer { card: card.id, answer })?;
+                }
+                (None, _) => {}
+            },
             // A command such as /help takes no turn.
             Event::Status(status) if status.received > 0 && !status.busy && !has_started => commands = None,
             Event::Status(status) => has_started |= status.busy,
@@ -88,7 +90,7 @@ pub async fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
 
 pub async fn undo(flags: &ArgMatches) -> Result<ExitCode, Failure> {
     let front_end = FrontEnd::Terminal { resumes: true, names_provider: false, model: None };
-    let (commands, mut events) = start(json!({}), front_end, None, true).await?;
+    let (commands, mut events) = start(json!({}), front_end, None).await?;
     let target = if flags.get_flag("redo") { Target::Redo } else { Target::Undo };
     let takes_doubtful = flags.get_flag("trust");
     let decision =
@@ -118,8 +120,8 @@ async fn start(
     options: Value,
     front_end: FrontEnd,
     run_mode: Option<RunMode>,
-    needs_history: bool,
 ) -> Result<(UnboundedSender<Command>, UnboundedReceiver<Event>), Failure> {
+    let needs_history = matches!(front_end, FrontEnd::Terminal { resumes: true, .. });
     let launch = Launch {
         workspace: Workspace::around(&std::env::current_dir()?)?,
         folders: UserFolders::from_environment()?,
@@ -156,14 +158,13 @@ fn piped() -> Result<Option<Excerpt>, Failure> {
     Ok(Some(excerpt).filter(|excerpt| !excerpt.text.trim().is_empty()))
 }
 
-fn can_ask() -> bool {
-    std::io::stderr().is_terminal() && std::fs::File::open("/dev/tty").is_ok()
+/// The terminal itself, since standard input may be a pipe.
+fn terminal() -> Option<File> {
+    File::open("/dev/tty").ok().filter(|_| std::io::stderr().is_terminal())
 }
 
-/// On the terminal itself, since standard input may be a pipe.
-fn ask(card: &Card, commands: UnboundedSender<Command>) {
+fn ask(card: &Card, terminal: File, commands: &UnboundedSender<Command>) {
     let ((title, rows), card) = (card::describe(card), card.id);
-    let Ok(terminal) = std::fs::File::open("/dev/tty") else { return };
     // What was typed before the question is no answer to it.
     let _ = rustix::termios::tcflush(&terminal, rustix::termios::QueueSelector::IFlush);
     remark(&title);

@@ -1,9 +1,8 @@
 //! Turns what an agent reports into the session's records.
 
-use hypex_provider::ToolCall;
 use hypex_workspace::diff::Patch;
 use hypex_workspace::{Access, text};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Exchange;
 use crate::acp::items;
@@ -144,8 +143,7 @@ impl Exchange<'_> {
             line: (name == "path").then(|| call.fields["locations"][0]["line"].as_u64().unwrap_or(1).max(1) as usize),
             ..ToolResult::new(status, summary, text::without_middle(&content, MAX_RESULT_BYTES))
         };
-        let arguments = Map::from_iter([(name.to_owned(), value.into())]);
-        self.record_step(call.kind(), arguments.into(), call.refusal.clone().unwrap_or(result));
+        self.record_step(call.kind(), json!({ name: value }), call.refusal.clone().unwrap_or(result));
     }
 
     fn record_plan(&self, entries: &Value) {
@@ -158,13 +156,9 @@ impl Exchange<'_> {
     }
 
     /// A call and its result go in together, since an agent's calls overlap and a session's do not.
-    pub(super) fn record_step(&self, name: &str, arguments: Value, result: ToolResult) {
-        let session = &self.turn.desk.session;
-        let mut calls = vec![ToolCall { name: name.into(), arguments: arguments.to_string(), ..ToolCall::default() }];
-        session.read(|state| state.conversation.make_ids_unique(&mut calls));
-        let call_id = calls[0].id.clone();
-        session.record(Record::ReplyEnd { calls, usage: None, opaque: None, reasoning_ms: 0 });
-        session.record(Record::ToolResult { call_id, result });
+    fn record_step(&self, name: &str, arguments: Value, result: ToolResult) {
+        let call_id = self.turn.record_lone_call(name, &arguments).id;
+        self.turn.desk.session.record(Record::ToolResult { call_id, result });
     }
 }
 

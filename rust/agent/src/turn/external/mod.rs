@@ -17,7 +17,7 @@ use crate::acp::{AgentSession, DEFAULT_MODEL, Incoming, Link};
 use crate::gate::Guard;
 use crate::prompt::slash::{self, Action};
 use crate::session::{State, spell};
-use crate::{ModelChoice, Outcome, Proposal, Record, RunMode, Submission, ToolResult};
+use crate::{ModelChoice, Outcome, Proposal, Record, RunMode, Submission};
 
 /// For an agent to wind up after a stop. It is killed after that.
 const STOP_GRACE: Duration = Duration::from_secs(3);
@@ -110,7 +110,7 @@ impl Turn<'_> {
             link.select("mode", &offers.mode, mode).await?;
         }
         self.desk.show_agent_mode();
-        match plans && !self.desk.session.agent.offers().plans() {
+        match plans && !self.desk.session.agent.plans() {
             true => Err(format!(
                 "{name} has no plan mode, and Hypex cannot keep its own tools from changing files. Leave Plan mode, or choose another provider."
             )),
@@ -152,10 +152,8 @@ impl Turn<'_> {
     }
 
     async fn close_step(&self, guard: Guard<'_>) {
-        let mut remarks = ToolResult::default();
-        guard.close(&self.whole_turn(), None, &mut remarks).await;
-        for remark in remarks.summary.split("; ").skip(1) {
-            self.notice(format!("The agent {remark}."));
+        for path in guard.close(&self.whole_turn(), None).await {
+            self.notice(format!("The agent changed {path} on disk, your unsaved buffer is untouched."));
         }
     }
 
@@ -174,7 +172,7 @@ impl Exchange<'_> {
     fn plan_breach(&self, began_in_plan: bool) -> Option<String> {
         let session = &self.turn.desk.session;
         let must_plan = *session.controls.mode.borrow() == RunMode::Plan;
-        (must_plan && !(began_in_plan && session.agent.offers().plans()))
+        (must_plan && !(began_in_plan && session.agent.plans()))
             .then(|| format!("{} is not in its plan mode, so it was stopped. Send again.", self.link.program.name))
     }
 
