@@ -183,3 +183,13 @@ test("entering Plan mode stops an agent that is at work", function(world)
   world:command("HypexMode plan")
   equal({ world:finish(), #heard(world, "session/cancel") }, { "error", 1 })
 end)
+
+test("a private key in an agent's edit stays out of the log", function(world)
+  open(world)
+  local key = "-----BEGIN PRIVATE KEY-----\n" .. ("Zm9v"):rep(16) .. "\n-----END PRIVATE KEY-----\n"
+  script(world, ended(edit(world, "notes.txt", "", key)))
+  world:turn()
+  local log = world:read(world:stored("sessions/*.jsonl")[1])
+  contains(log, "+3 -0")
+  lacks(log, "Zm9v")
+end)

@@ -10,6 +10,7 @@ pub use checkpoint::Guard;
 use hypex_provider::ToolCall;
 use hypex_workspace::text;
 use policy::Verdict;
+pub use policy::steers_agent;
 
 use crate::diagnostics::Baseline;
 use crate::tools::{self, Applied, Context, Identity, Prepared, Risk, ToolError};

@@ -1,5 +1,7 @@
 //! Decides whether a prepared call runs, asks or is blocked.
 
+use hypex_workspace::WorkspacePath;
+
 use super::command_line;
 use super::grants::Grant;
 use crate::tools::{Context, Identity, update_memory};
@@ -51,6 +53,10 @@ pub fn decide(mode: RunMode, tool: Identity<'_>, proposal: &Proposal, context: C
     Verdict::Ask { caution: None, offers }
 }
 
+pub fn steers_agent(file: &WorkspacePath, context: Context<'_>) -> bool {
+    file.steers_agent || context.services.folders.contain(&file.real)
+}
+
 /// Calls that no grant or setting lets through unasked.
 fn caution(tool: Identity<'_>, proposal: &Proposal, context: Context<'_>) -> Option<&'static str> {
     match proposal {
@@ -61,9 +67,7 @@ fn caution(tool: Identity<'_>, proposal: &Proposal, context: Context<'_>) -> Opt
         {
             None
         }
-        Proposal::Write(change) if change.file.steers_agent || context.services.folders.contain(&change.file.real) => {
-            Some("This file steers the agent.")
-        }
+        Proposal::Write(change) if steers_agent(&change.file, context) => Some("This file steers the agent."),
         _ => None,
     }
 }

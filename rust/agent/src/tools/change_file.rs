@@ -138,6 +138,12 @@ fn explain(error: EditError, file: &WorkspacePath) -> ToolError {
     })
 }
 
+/// `None` for one with secrets, which must reach neither the log nor an export.
+pub fn loggable_patch(patch: &str, is_of_secret_file: bool) -> Option<String> {
+    (!is_of_secret_file && !hypex_workspace::shows_private_key(patch.as_bytes()))
+        .then(|| text::shorten(patch, MAX_LOGGED_PATCH_BYTES))
+}
+
 pub fn report(change: FileChange, now_known: bool) -> Applied {
     let FileChange { file, patch, .. } = &change;
     let mut summary = format!("+{} -{}", patch.added, patch.removed);
@@ -150,8 +156,7 @@ pub fn report(change: FileChange, now_known: bool) -> Applied {
         content.push_str(" The user's unsaved changes in that file were saved with it.");
     }
     let result = ToolResult {
-        patch: (!file.secret && !hypex_workspace::shows_private_key(patch.text.as_bytes()))
-            .then(|| text::shorten(&patch.text, MAX_LOGGED_PATCH_BYTES)),
+        patch: loggable_patch(&patch.text, file.secret),
         line: Some(patch.first_line),
         seen: now_known.then(|| Seen { path: file.shown.clone(), fingerprint: text::fingerprint(&change.after) }),
         ..ToolResult::new(ToolStatus::Done, summary, content)

@@ -30,7 +30,7 @@ use crate::prompt::TurnGuidance;
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::{Editor, EditorError, FileChange, Progress, Proposal, ToolResult, ToolStatus};
-pub use change_file::{prepare_overwrite, report as report_change};
+pub use change_file::{loggable_patch, prepare_overwrite, report as report_change};
 
 pub static ALL: &[Tool] = &[
     read_file::TOOL,

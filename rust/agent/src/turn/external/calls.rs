@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Exchange;
 use crate::acp::items;
-use crate::tools::Risk;
+use crate::tools::{self, Risk};
 use crate::{Record, RunMode, ToolResult, ToolStatus};
 
 const MAX_RESULT_BYTES: usize = 64_000;
@@ -139,7 +139,7 @@ impl Exchange<'_> {
         let patch: String = patches.iter().map(|patch| patch.text.as_str()).collect();
         let content = if is_secret { "(A file with secrets.)".into() } else { said.join("\n") };
         let result = ToolResult {
-            patch: (!patch.is_empty() && !is_secret).then(|| text::shorten(&patch, MAX_RESULT_BYTES)),
+            patch: tools::loggable_patch(&patch, is_secret).filter(|patch| !patch.is_empty()),
             line: (name == "path").then(|| call.fields["locations"][0]["line"].as_u64().unwrap_or(1).max(1) as usize),
             ..ToolResult::new(status, summary, text::without_middle(&content, MAX_RESULT_BYTES))
         };

@@ -99,7 +99,9 @@ impl Exchange<'_> {
         call.paths().find_map(|path| match desk.setup.workspace.resolve(path, access) {
             Err(error) => Some(format!("Hypex's own tools would refuse this, and undo does not cover it. {error}")),
             Ok(file) if file.secret && !is_auto => Some("This file holds secrets.".into()),
-            Ok(file) if file.steers_agent && modifies && !is_auto => Some("This file steers the agent.".into()),
+            Ok(file) if gate::steers_agent(&file, self.turn.context("")) && modifies && !is_auto => {
+                Some("This file steers the agent.".into())
+            }
             Ok(_) => None,
         })
     }
