@@ -21,6 +21,7 @@ test("a new Neovim resumes the session, and :HypexNew starts another", function(
   world:open({ files = { a = "text" } })
   world:reply({ reasoning = "hm", text = "Reading.", calls = { { "read_file", { path = "a" } } } })
   world:turn("first question")
+  world:see("Scripted title")
   local shown, sent, session = world:transcript(), world:messages(), world:status().session
   world.editor:kill()
 
