@@ -53,6 +53,19 @@ for _, case in ipairs({
   end)
 end
 
+test("a path from the home folder ends where the file's name does", function(world)
+  world.workspace = world.home .. "/project"
+  world:open({ files = FILES })
+  contains(world:sent("is @~/project/lib/mod.rs any good?"), "// lib")
+end)
+
+test("a shorter fence does not end a block, so nothing in it is a mention", function(world)
+  world:open({ files = FILES })
+  local sent = world:sent("````\n```\nread @lib/mod.rs now\n````\nand @src/parse.rs too")
+  contains(sent, "fn parse")
+  lacks(sent, "// lib")
+end)
+
 test("an address or a pasted decorator is no mention", function(world)
   world:open({ files = FILES })
   world:turn()
@@ -89,6 +102,34 @@ test("@diff and /commit give the real diff, without secrets", function(world)
   local staged = world:sent("/commit ")
   assert(staged:find("staged changes.*%+fresh") and not staged:find("edited"))
   lacks(world.requests[3].raw, "fake-secret")
+end)
+
+test("@diff has room for the small changes beside a huge one", function(world)
+  world:write({ ["a.lock"] = "", z = "" })
+  world:shell(COMMIT .. "; seq 100000 | tee a.lock >b.lock; echo edited >z; echo fresh >zz")
+  world:open()
+  local sent = world:sent("@diff now")
+  assert(sent:find("a%.lock.*…\n.*%+edited.*b%.lock.*…\n.*%+fresh") and #sent < 210000)
+end)
+
+test("@diff gets past a warning for each of many files", function(world)
+  local files = { [".gitattributes"] = "* text=auto\n" }
+  for number = 1, 400 do
+    files[("long"):rep(40) .. number] = "line\r\n"
+  end
+  world:write(files)
+  world:shell(COMMIT .. "; for name in long*; do printf 'more\\r\\n' >>$name; done")
+  world:open()
+  contains(world:sent("@diff now"), "long400")
+end)
+
+test("@diff leaves out a secret in a folder that was a file", function(world)
+  world:write({ config = "plain\n" })
+  world:shell(COMMIT .. "; rm config; mkdir config; echo K=fake-secret >config/.env; echo fresh >config/a; git add -A")
+  world:open()
+  local sent = world:sent("@diff now")
+  contains(sent, "+fresh")
+  lacks(sent, "fake-secret")
 end)
 
 for _, case in ipairs({
@@ -186,6 +227,7 @@ test("/save makes a command with arguments, /help lists it, and /clear archives"
   }) do
     world:see(text)
   end
+  world:see("Scripted title")
   world:type("/clear<CR>")
   world:see("New chat")
   equal({ #world.requests, world:status().busy }, { 3, false })
@@ -196,9 +238,9 @@ test("the slash popup ranks prefix, substring, subsequence, and has the spec's k
   world:open({ files = { [".hypex/prompts/pre.md"] = "x", [".hypex/prompts/rule.md"] = "y" } })
   world:type("/re")
   world:see("/refactor  <instruction>")
-  equal(world:chat_lines("hypex-popup")[1]:match("%S+"), "/refactor")
-  local order = table.concat(world:chat_lines("hypex-popup"))
-  assert(order:find("/review.*/pre .*/rule "), order)
+  world:wait("the ranking", function()
+    return table.concat(world:chat_lines("hypex-popup")):find("^%s*/refactor .*/review.*/pre .*/rule ")
+  end)
   world:type("<Down><Down><Up><CR>")
   equal({ world:draft(), #world.requests }, { "/review ", 0 })
   world:type("<C-u>/hp")
@@ -213,7 +255,7 @@ test("the slash popup ranks prefix, substring, subsequence, and has the spec's k
 end)
 
 test("the @ popup merges files and symbols, and what it inserts resolves", function(world)
-  world:open({ files = FILES })
+  world:open({ files = vim.tbl_extend("error", FILES, { envoy = "" }) })
   world:type("see @pars")
   world:see("@parse  src/parse.rs:4")
   world:see("@src/parse.rs")
@@ -222,7 +264,7 @@ test("the @ popup merges files and symbols, and what it inserts resolves", funct
   world:type("<CR>and @mynot")
   world:see('@"my notes.txt"')
   world:type("<Tab>@env")
-  vim.wait(200)
+  world:see("@envoy")
   lacks(world:screen(), ".env")
   world:type("<C-w><BS>")
   equal(world:draft(), 'see @src/other/mod.rs:twin and @"my notes.txt" ')

@@ -39,10 +39,11 @@ impl Gatherer<'_> {
             || mention.readings.iter().flat_map(|reading| [(reading.as_str(), Part::Whole), split_part(reading)]);
         let open = self.editor().buffers(Which::Unsaved).await.unwrap_or_default();
         let is_there = |path: &str| {
-            let joined = self.workspace().root().join(path);
-            path.starts_with("~/")
-                || joined.symlink_metadata().is_ok()
-                || open.iter().any(|buffer| buffer.real_path == joined)
+            let joined = match path.strip_prefix("~/").zip(std::env::home_dir()) {
+                Some((below, home)) => home.join(below),
+                None => self.workspace().root().join(path),
+            };
+            joined.symlink_metadata().is_ok() || open.iter().any(|buffer| buffer.real_path == joined)
         };
         // "my notes.txt" rather than the folder "my".
         if let Some((path, part)) = readings().rfind(|(path, _)| !path.trim_matches('.').is_empty() && is_there(path)) {

@@ -90,8 +90,8 @@ impl Gatherer<'_> {
                         Some((command.action, arguments)),
                     )
                 }
-                Action::Compact => (String::new(), None, None),
-                _ => (
+                Action::Compact | Action::Help | Action::Clear | Action::Save => (String::new(), None, None),
+                Action::Run => (
                     String::new(),
                     Some(format!("Run this, and tell me briefly how it went:\n{}", text::fenced("sh", arguments))),
                     Some((command.action, arguments)),

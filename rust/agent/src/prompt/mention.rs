@@ -56,15 +56,13 @@ pub fn mentions_in(message: &str) -> Vec<Mention> {
     let (mut mentions, mut fence) = (Vec::new(), None);
     let mut lines = message.lines().peekable();
     while let Some(line) = lines.next() {
-        let content = line.trim_start();
-        let marker = ["```", "~~~"]
-            .into_iter()
-            .find(|marker| content.starts_with(marker) && !content[3..].trim_start_matches('`').contains("```"));
-        if fence.is_some() || marker.is_some() {
-            fence = if fence.is_some() && fence == marker { None } else { fence.or(marker) };
+        let marker = fence_at_start(line.trim_start());
+        if let Some(opening) = fence {
+            fence = fence.filter(|_| !marker.is_some_and(|marker| marker.starts_with(opening)));
             continue;
         }
-        if !line.contains('@') || is_code(line, lines.peek().copied()) {
+        fence = marker;
+        if fence.is_some() || !line.contains('@') || is_code(line, lines.peek().copied()) {
             continue;
         }
         let mut in_backticks = false;
@@ -110,6 +108,12 @@ pub fn spell(path: &str) -> String {
         _ if path.contains(char::is_whitespace) || path.starts_with('(') => format!("@\"{path}\""),
         _ => format!("@{path}"),
     }
+}
+
+/// Its whole run of backticks or tildes: only one at least as long closes it.
+fn fence_at_start(line: &str) -> Option<&str> {
+    let rest = line.trim_start_matches(if line.starts_with('~') { '~' } else { '`' });
+    Some(&line[..line.len() - rest.len()]).filter(|run| run.len() >= 3 && !rest.contains("```"))
 }
 
 /// A decorator, an annotation, a doc tag or a CSS rule, pasted without a fence.
