@@ -1,25 +1,32 @@
 local suite = require("support.suite")
 local test, equal, contains, lacks = suite.test, suite.equal, suite.contains, suite.lacks
 
+local calls = require("support.calls")
+
 local EDIT = { "edit_file", { path = "a.txt", old_string = "one", new_string = "two" } }
 
 local function command_line(world, ...)
   return { world.HOST, "run", "--base-url", world.url, "--model", "scripted", ... }
 end
 
-local function start(world, command, stdin)
+local function settle(world, settings)
+  settings.providers = world:local_presets()
+  world:write({ [world.home .. "/.config/hypex/settings.json"] = vim.json.encode(settings) })
+end
+
+-- `options` are those of vim.system().
+local function start(world, command, options)
   local result
-  local options = { cwd = world.workspace, env = { HOME = world.home, PATH = vim.env.PATH }, clear_env = true }
-  local process = vim.system(command, vim.tbl_extend("error", options, { stdin = stdin }), function(ended)
+  local usual = { cwd = world.workspace, env = { HOME = world.home, PATH = vim.env.PATH }, clear_env = true }
+  local process = vim.system(command, vim.tbl_deep_extend("error", usual, options or {}), function(ended)
     result = ended
   end)
-  return function()
-    assert(vim.wait(10000, function()
-      return result ~= nil
-    end, 5))
-    return result
-  end,
-    process
+  local function finish()
+    return world:wait("hypex to end", function()
+      return result
+    end)
+  end
+  return finish, process
 end
 
 local function run(world, ...)
@@ -27,6 +34,7 @@ local function run(world, ...)
 end
 
 local function undo(world, ...)
+  settle(world, {})
   return start(world, { world.HOST, "undo", ... })()
 end
 
@@ -35,7 +43,7 @@ test("it reads, edits and tests under the same steering, undo takes that back, a
   world:calls({ "read_file", { path = "a.txt" } })
   world:calls(EDIT, { "run_command", { command = "grep two a.txt" } })
   world:reply({ text = "It passes." })
-  local result = start(world, command_line(world, "--mode", "auto", "fix", "it"), "the piped log\n")()
+  local result = start(world, command_line(world, "--mode", "auto", "fix", "it"), { stdin = "the piped log\n" })()
   equal({ result.code, result.stdout, world:read("a.txt") }, { 0, "It passes.\n", "two\n" })
   contains(result.stderr, "✓ edit_file a.txt (+1 -1)")
   contains(world.requests[1].raw, "Use tabs.")
@@ -63,19 +71,69 @@ test("without a terminal it denies, and each ending has its exit code", function
   lacks(world.requests[#world.requests].raw, "denied")
   equal({ run(world, "--mode", "yolo", "go").code, run(world, "/nothing").code, run(world, "/help").code }, { 2, 1, 0 })
   contains(run(world, "--protocol", "smoke", "go").stderr, "smoke")
-  contains(start(world, command_line(world, "go"), ("x"):rep(2000001))().stderr, "More than 2 MB")
+  contains(start(world, command_line(world, "go"), { stdin = ("x"):rep(2000001) })().stderr, "More than 2 MB")
 
   world:calls({ "run_command", { command = "echo $$ > pid; sleep 60" } })
   local finish, process = start(world, command_line(world, "--mode", "auto", "go"))
-  vim.wait(5000, function()
-    return tonumber(world:read("pid") or "") ~= nil
-  end)
+  world:pid_in("pid")
   process:kill("sigint")
   equal(finish().code, 130)
 
-  world:write({ [world.home .. "/.config/hypex/settings.json"] = '{ "max_iterations": 1 }' })
+  settle(world, { max_iterations = 1 })
   world:calls({ "read_file", { path = "a.txt" } })
   equal(run(world, "go").code, 4)
+end)
+
+for _, case in ipairs({ { "--partial", "new\n" }, { "--trust", "old\n" } }) do
+  test("undo " .. case[1] .. " restores what it may, and never over a later change", function(world)
+    world:write({ clear = "old\n", clashing = "old\n", doubtful = "old\n" })
+    -- The sleep makes the command long enough for the user to have had a hand in it.
+    world:calls(calls.edit("clear"), calls.edit("clashing"), calls.run("echo new >doubtful; sleep 3.1"))
+    run(world, "--mode", "auto", "go")
+    world:write({ clashing = "mine\n" })
+    local function ending_of(result)
+      return { result.code, world:read("clear"), world:read("clashing"), world:read("doubtful") }
+    end
+
+    local asked = undo(world)
+    equal(ending_of(asked), { 3, "new\n", "mine\n", "new\n" })
+    contains(asked.stderr, "clashing conflicts with a later change\ndoubtful may not be the agent's")
+    local decided = undo(world, case[1])
+    equal(ending_of(decided), { 3, "old\n", "mine\n", case[2] })
+    contains(decided.stderr, "clashing: left alone")
+    equal(ending_of(undo(world, "--redo")), { 0, "new\n", "mine\n", "new\n" })
+  end)
+end
+
+test("undo counts the files that it does not list", function(world)
+  world:calls(calls.run("for name in $(seq 60); do echo new >$name; done"))
+  run(world, "--mode", "auto", "go")
+  world:shell("for name in $(seq 60); do echo mine >$name; done")
+  contains(undo(world).stderr, "and 10 more")
+  contains(undo(world, "--partial").stderr, "and 20 more")
+end)
+
+test("a run that sent nothing leaves no session in the way of undo and --continue", function(world)
+  world:write({ ["a.txt"] = "one\n" })
+  world:calls(EDIT)
+  run(world, "--mode", "auto", "go")
+  equal({ run(world, "/typo").code, #world:stored("sessions/*") }, { 1, 1 })
+  equal({ undo(world).code, world:read("a.txt") }, { 0, "one\n" })
+end)
+
+test("$HYPEX_API_KEY goes to --base-url alone, and no command sees it", function(world)
+  settle(world, {})
+  local function run_with(key, command)
+    world:calls(calls.run("echo key:$HYPEX_API_KEY."))
+    local result = start(world, command, { env = { HYPEX_API_KEY = key } })()
+    equal({ result.code, world:results() }, { 0, { "key:.\n[exit code 0]" } })
+    return world.requests[#world.requests].head
+  end
+  local own_server = command_line(world, "--mode", "auto", "go")
+  contains(run_with("fake-key\r\n", own_server), "Bearer fake-key\r\n")
+  lacks(run_with(" ", own_server), "Bearer")
+  local preset = { world.HOST, "run", "--provider", "vllm", "--model", "scripted", "--mode", "auto", "go" }
+  lacks(run_with("fake-key", preset), "fake-key")
 end)
 
 test("--json prints one event to a line", function(world)
@@ -98,7 +156,6 @@ test("on a terminal it asks, and a reply cannot drive that terminal", function(w
   world:see("+two")
   world:type("y<CR>")
   world:see("touch made")
-  vim.wait(50)
   world:type("not now<CR>")
   world:see("[2Jafter")
   equal(

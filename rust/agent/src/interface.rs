@@ -15,6 +15,9 @@ use crate::{
     Suggestion, Switch, TimelineEntry,
 };
 
+/// Holds the key for a server that the command line names.
+pub const KEY_VARIABLE: &str = "HYPEX_API_KEY";
+
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Command {

@@ -14,11 +14,11 @@ pub use catalogue::Catalogue;
 pub use chat::Chat;
 use interface::{Background, Standing};
 
-use crate::Event;
 use crate::agent::Services;
 use crate::files::blocking;
 use crate::session::log::{self, Log, OpenError};
 use crate::session::{Session, State};
+use crate::{Event, FrontEnd};
 
 pub struct Chats {
     services: Arc<Services>,
@@ -99,10 +99,15 @@ impl Chats {
         }))
         .await;
         self.background.iter().for_each(|chat| _ = chat.session.flush());
-        if !self.current.session.is_empty() {
-            self.current.session.flush();
+        let session = &self.current.session;
+        let is_made_for_one_run = matches!(self.services.front_end, FrontEnd::Terminal { resumes: false, .. });
+        if is_made_for_one_run && session.read(|state| state.history.is_empty()) {
+            // As the latest, it would stand between `hypex undo` and the session before it.
+            let _ = session.delete();
+        } else if !session.is_empty() {
+            session.flush();
         }
-        self.current.session.mark_used();
+        session.mark_used();
     }
 
     /// The current session has to be hidden. The new one is not shown yet.

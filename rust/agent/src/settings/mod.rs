@@ -130,7 +130,7 @@ impl Settings {
             options.retain(|name, _| !EDITOR_OPTIONS.contains(&name.as_str()));
         }
         let settings: Self = serde_path_to_error::deserialize(merged).map_err(|error| {
-            let cause = error.inner().to_string().replace("field", "option").replace("variant", "value");
+            let cause = error.inner().to_string().replace("field `", "option `").replace("variant `", "value `");
             format!("Option {}: {cause}.", error.path())
         })?;
         settings.check().map(|()| settings)
@@ -153,7 +153,7 @@ impl Settings {
     /// Variables that hold a key, and so are hidden from the agent's commands.
     pub fn key_variables(&self) -> impl Iterator<Item = &str> {
         let own = self.providers.values().filter_map(|provider| provider.api_key_env.as_deref());
-        own.chain([self.web.search_key_env.as_str()])
+        own.chain([self.web.search_key_env.as_str(), crate::KEY_VARIABLE])
             .chain(presets::key_variables().map(|variable| -> &str { variable }))
     }
 
@@ -230,6 +230,8 @@ mod tests {
             (json!({ "providers": { "work": { "model": "m" } } }), "providers.work.base_url"),
             (json!({ "providers": { "work": { "base_url": "localhost:1" } } }), "providers.work.base_url"),
             (json!({ "providers": { "groq": { "api_key_env": "sk-123" } } }), "not the key"),
+            (json!({ "providers": { "groq": { "api_key_env": format!("gsk_{}", "a1B".repeat(9)) } } }), "not the key"),
+            (json!({ "my_field": 1 }), "unknown option `my_field`"),
             (json!({ "auto_approve_tools": ["rm"] }), "\"rm\" is none of"),
         ] {
             let message = load("", options).unwrap_err();

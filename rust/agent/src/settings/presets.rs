@@ -81,13 +81,14 @@ pub fn as_options() -> Value {
     json!({ "providers": providers })
 }
 
-/// `OLLAMA_HOST` is a URL, `host:port` or a host alone.
+/// `OLLAMA_HOST` is a URL, `host:port`, or either of the two alone.
 fn ollama_url(host: &str) -> String {
     let host = host.trim_end_matches('/').replace("0.0.0.0", "127.0.0.1");
-    match (host.contains("://"), host.contains(':')) {
-        (true, _) => host,
-        (false, true) => format!("http://{host}"),
-        (false, false) => format!("http://{host}:11434"),
+    match host {
+        url if url.contains("://") => url,
+        port if port.starts_with(':') => format!("http://127.0.0.1{port}"),
+        both if both.contains(':') && !both.ends_with(']') => format!("http://{both}"),
+        host => format!("http://{host}:11434"),
     }
 }
 
@@ -98,4 +99,20 @@ fn azure_url(endpoint: &str) -> String {
         "{scheme}://{}/openai/v1",
         rest.split_once("/openai/").map_or(rest, |(root, _)| root).trim_end_matches('/').trim_end_matches("/openai")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ollama_host_may_lack_its_scheme_host_or_port() {
+        for (host, expected) in [
+            ("https://box/", "https://box"),
+            ("0.0.0.0", "http://127.0.0.1:11434"),
+            (":1", "http://127.0.0.1:1"),
+            ("[::1]", "http://[::1]:11434"),
+            ("[::1]:1", "http://[::1]:1"),
+        ] {
+            assert_eq!(super::ollama_url(host), expected);
+        }
+    }
 }

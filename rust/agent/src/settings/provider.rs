@@ -10,6 +10,8 @@ use serde_json::{Map, Value};
 use super::presets;
 
 pub const ACP: &str = "acp";
+/// Of a variable's name. Many keys have only letters and digits too, but in a longer run.
+const MAX_WORD_BYTES: usize = 24;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -82,8 +84,9 @@ impl Provider {
             return Err("base_url: it has to start with http:// or https://");
         }
         // A key pasted here by mistake must not be quoted in later messages.
-        let is_name = |text: &String| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        if self.api_key_env.iter().all(is_name) {
+        let is_word =
+            |word: &str| word.len() <= MAX_WORD_BYTES && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if self.api_key_env.iter().flat_map(|name| name.split('_')).all(is_word) {
             Ok(())
         } else {
             Err("api_key_env: give the variable's name, not the key")

@@ -1,12 +1,11 @@
 //! The command line of `hypex run` and `hypex undo`, and the options that it stands for.
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use hypex_agent::RunMode;
+use hypex_agent::{KEY_VARIABLE, RunMode};
 use serde_json::{Value, json};
 
 /// What `--base-url` alone calls its provider.
 const UNNAMED_PROVIDER: &str = "command-line";
-const KEY_VARIABLE: &str = "HYPEX_API_KEY";
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 3 a call was denied for want of a terminal, \
     4 the limit of steps, 130 interrupted.";
 
@@ -45,7 +44,7 @@ pub fn mode(flags: &ArgMatches) -> Option<RunMode> {
 pub fn options(flags: &ArgMatches) -> Value {
     let [provider, protocol, base_url] = ["provider", "protocol", "base-url"].map(|name| flags.get_one::<String>(name));
     let Some(base_url) = base_url else { return json!({ "provider": provider }) };
-    let key = std::env::var_os(KEY_VARIABLE).filter(|key| !key.is_empty()).map(|_| KEY_VARIABLE);
+    let key = std::env::var(KEY_VARIABLE).is_ok_and(|key| !key.trim().is_empty()).then_some(KEY_VARIABLE);
     let own =
         json!({ "protocol": protocol.map_or("openai-chat", String::as_str), "base_url": base_url, "api_key_env": key });
     json!({ "provider": UNNAMED_PROVIDER, "providers": { UNNAMED_PROVIDER: own } })

@@ -17,7 +17,7 @@ use hypex_agent::{
     UserFolders,
 };
 use hypex_workspace::Workspace;
-use report::{Report, remark};
+use report::{Report, remark, remark_on_rest};
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -105,6 +105,7 @@ pub async fn undo(flags: &ArgMatches) -> Result<ExitCode, Failure> {
             Event::Restored { .. } => code = 0,
             Event::Question(question) => {
                 question.files.iter().for_each(|diff| remark(&format!("{} {}", diff.file.path, diff.file.note)));
+                remark_on_rest(question.more_in_question);
                 remark(
                     "Nothing was changed. --partial restores the other files, and --trust also those that may not be the agent's.",
                 );

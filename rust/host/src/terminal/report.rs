@@ -24,6 +24,13 @@ pub fn remark(line: &str) {
     let _ = writeln!(stderr(), "{}", harmless(line));
 }
 
+/// Ends a list that was cut.
+pub fn remark_on_rest(count: usize) {
+    if count > 0 {
+        remark(&format!("and {count} more"));
+    }
+}
+
 impl Report {
     pub fn new(is_json: bool) -> Self {
         Self { is_json, ..Self::default() }
@@ -69,9 +76,10 @@ impl Report {
                 "{} changed. hypex undo takes back the last batch.",
                 text::counted(*total, "file", "files")
             )),
-            Record::FilesRestored { title, files, .. } => {
+            Record::FilesRestored { title, files, total } => {
                 remark(&format!("{title}:"));
                 files.iter().for_each(|file| remark(&format!("  {}: {}", file.path, file.outcome)));
+                remark_on_rest(total - files.len());
             }
             _ => {}
         }
