@@ -140,11 +140,9 @@ impl Chats {
     /// Only reads the original, which may be running or open in another Neovim.
     async fn fork(&self, id: &str) -> Result<Arc<Session>, OpenError> {
         let with_title = |state: &State| {
-            let label = state.label();
-            let name = label.title.or(label.first_words).unwrap_or_else(|| session::UNTITLED.into());
-            let title = Title { text: format!("{} (fork)", name.trim_end_matches(" (fork)")), is_users: false };
+            let text = format!("{} (fork)", state.label().name().trim_end_matches(" (fork)"));
             let mut records = state.portable();
-            records.push(Record::Titled { title, usage: None });
+            records.push(Record::Titled { title: Title { text, is_users: false }, usage: None });
             records.extend(
                 state.conversation.turn_is_open.then_some(Record::TurnEnd { outcome: crate::Outcome::Stopped }),
             );

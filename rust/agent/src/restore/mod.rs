@@ -4,6 +4,7 @@ mod carry_out;
 pub mod interface;
 mod review;
 mod rewind;
+mod texts;
 mod undo;
 
 use std::path::Path;

@@ -4,21 +4,19 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bstr::ByteSlice;
-use hypex_checkpoint::{Effect, OnConflict, Verdict, Version};
-use hypex_workspace::diff::{self, Hunk};
+use hypex_checkpoint::{Effect, Verdict, Version};
+use hypex_workspace::Access;
 use hypex_workspace::merge::{Clash, merge};
-use hypex_workspace::{Access, text};
 
 use super::carry_out::{EditorState, Intent};
-use super::interface::{Decision, ReviewAction, ReviewFile, ReviewHunk, Target};
+use super::interface::{ReviewAction, ReviewFile, ReviewHunk, Target};
+use super::texts::{MAX_SHOWN_LINES, Texts};
+use super::undo::ALL_THE_WAY;
 use super::{Failure, Restorer};
 use crate::session::State;
 use crate::{Event, files};
 
 const MAX_FILES: usize = 500;
-const MAX_SHOWN_REMOVALS: usize = 300;
-const ALL_THE_WAY: Decision = Decision { on_conflict: OnConflict::Overwrite, takes_doubtful: true };
 
 pub struct Review {
     batches: Vec<u64>,
@@ -33,31 +31,6 @@ struct File {
     /// Some or all of it has been kept.
     has_kept: bool,
     agent_lines: HashSet<String>,
-}
-
-/// One text with and without the changes still to be reviewed. Later edits are merged into the second.
-struct Texts {
-    with: Vec<u8>,
-    without: Vec<u8>,
-}
-
-impl Texts {
-    fn hunks(&self) -> Vec<Hunk> {
-        diff::hunks(&lines(&self.without), &lines(&self.with))
-    }
-
-    fn carried_to(&self, current: Vec<u8>) -> Self {
-        Self { without: merge(&self.with, &current, &self.without, Clash::Theirs).bytes, with: current }
-    }
-
-    /// A removal stands on the line after it, or on the last line.
-    fn hunk_at(&self, line: usize) -> Option<Hunk> {
-        let last = lines(&self.with).len().max(1);
-        let covers = |hunk: &Hunk| {
-            hunk.after.contains(&(line - 1)) || (hunk.after.is_empty() && (hunk.after.start + 1).min(last) == line)
-        };
-        self.hunks().into_iter().find(covers)
-    }
 }
 
 impl Restorer {
@@ -174,10 +147,8 @@ impl Restorer {
             (ReviewAction::RevertFile { confirmed: false }, Some(texts)) if file.has_kept => texts.hunks(),
             _ => Vec::new(),
         };
-        let shown = texts.as_ref().map(|texts| lines(&texts.with)).unwrap_or_default();
-        let doomed = at_stake.into_iter().flat_map(|hunk| &shown[hunk.after]).map(|line| bare(line));
-        let users_own: Vec<_> =
-            doomed.filter(|line| !file.agent_lines.contains(line)).take(MAX_SHOWN_REMOVALS).collect();
+        let doomed = texts.iter().flat_map(|texts| texts.added_by(&at_stake));
+        let users_own: Vec<_> = doomed.filter(|line| !file.agent_lines.contains(line)).take(MAX_SHOWN_LINES).collect();
         if !users_own.is_empty() {
             let (path, is_whole_file) =
                 (path.to_string_lossy().into_owned(), matches!(action, ReviewAction::RevertFile { .. }));
@@ -196,16 +167,15 @@ impl Restorer {
                 return Ok(());
             }
             (ReviewAction::Comment { text }, texts, hunk) => {
-                let quote = texts.zip(hunk).map(|(texts, hunk)| quote(&texts, &hunk)).unwrap_or_default();
+                let quote = texts.zip(hunk).map(|(texts, hunk)| texts.quote(&hunk)).unwrap_or_default();
                 self.send(Event::Compose(format!("About your change to {name}:{line}:\n{quote}\n{text}")));
                 return Ok(());
             }
             (ReviewAction::KeepFile, texts, _) | (ReviewAction::KeepHunk, texts @ None, _) => {
                 (file.texts, file.has_kept) = (texts.map(|texts| Texts { without: texts.with.clone(), ..texts }), true);
             }
-            (ReviewAction::KeepHunk, Some(Texts { with, without }), Some(hunk)) => {
-                let without = splice(&without, hunk.before, &lines(&with)[hunk.after]);
-                (file.texts, file.has_kept) = (Some(Texts { with, without }), true);
+            (ReviewAction::KeepHunk, Some(texts), Some(hunk)) => {
+                (file.texts, file.has_kept) = (Some(texts.keeping(hunk)), true);
             }
             (ReviewAction::RevertFile { .. }, Some(texts), _) if file.has_kept => {
                 self.rewrite(path, &texts.with, &texts.without).await?
@@ -213,13 +183,13 @@ impl Restorer {
             (ReviewAction::RevertFile { .. }, ..) | (ReviewAction::RevertHunk { .. }, None, _) => {
                 return self.restore(whole_file, None, review).await;
             }
-            (ReviewAction::RevertHunk { .. }, Some(Texts { with, without }), Some(hunk)) => {
-                let reverted = splice(&with, hunk.after, &lines(&without)[hunk.before]);
+            (ReviewAction::RevertHunk { .. }, Some(texts), Some(hunk)) => {
+                let reverted = texts.reverting(hunk);
                 // The hunk is the file's coming or going, which is more than its lines.
-                if !file.has_kept && (reverted.is_empty() || with.is_empty()) {
+                if !file.has_kept && (reverted.is_empty() || texts.with.is_empty()) {
                     return self.restore(whole_file, None, review).await;
                 }
-                self.rewrite(path, &with, &reverted).await?;
+                self.rewrite(path, &texts.with, &reverted).await?;
             }
             _ => {
                 self.say("There is no hunk here.");
@@ -269,44 +239,9 @@ impl Restorer {
     fn describe(&self, file: &File, texts: Option<&Texts>, is_settled: bool) -> ReviewFile {
         let hunks = match texts {
             None => Vec::from_iter((!is_settled).then(|| ReviewHunk { line: 1, added: 0, removed: Vec::new() })),
-            Some(texts) => {
-                let without = lines(&texts.without);
-                let shown = |hunk: Hunk| {
-                    let removed = without[hunk.before.clone()].iter().take(MAX_SHOWN_REMOVALS);
-                    let removed = removed.map(|line| text::shorten(&bare(line), 400));
-                    let more = (hunk.before.len() > MAX_SHOWN_REMOVALS)
-                        .then(|| format!("… {} more lines", hunk.before.len() - MAX_SHOWN_REMOVALS));
-                    ReviewHunk {
-                        line: hunk.after.start + 1,
-                        added: hunk.after.len(),
-                        removed: removed.chain(more).collect(),
-                    }
-                };
-                texts.hunks().into_iter().map(shown).collect()
-            }
+            Some(texts) => texts.describe(),
         };
         let (path, name) = (file.path.to_string_lossy().into_owned(), self.workspace.show(&file.path));
         ReviewFile { path, name, note: file.note.clone(), has_lines: texts.is_some(), hunks }
     }
-}
-
-fn lines(text: &[u8]) -> Vec<&[u8]> {
-    text.lines_with_terminator().collect()
-}
-
-fn bare(line: &[u8]) -> String {
-    text::without_bom(line).lines().next().unwrap_or_default().to_str_lossy().into_owned()
-}
-
-fn splice(text: &[u8], range: std::ops::Range<usize>, replacement: &[&[u8]]) -> Vec<u8> {
-    let all = lines(text);
-    [&all[..range.start], replacement, &all[range.end..]].concat().concat()
-}
-
-fn quote(texts: &Texts, hunk: &Hunk) -> String {
-    let [without, with] = [(&texts.without, &hunk.before), (&texts.with, &hunk.after)]
-        .map(|(text, range)| lines(text)[range.clone()].concat());
-    let patch = diff::Patch::between(&without, &with).text;
-    let body = text::shorten(patch.split_once('\n').unwrap_or_default().1.trim_end(), 8000);
-    text::fenced("diff", &body) + "\n"
 }

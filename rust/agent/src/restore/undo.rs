@@ -11,6 +11,8 @@ use super::{Failure, MAX_PREVIEWED_FILES, Restorer, Review};
 use crate::Event;
 use crate::session::timeline::Timeline;
 
+pub const ALL_THE_WAY: Decision = Decision { on_conflict: OnConflict::Overwrite, takes_doubtful: true };
+
 impl Restorer {
     pub(super) async fn restore(
         &self,
@@ -85,9 +87,7 @@ impl Restorer {
         let more_in_question = in_question.drain(in_question.len().min(MAX_PREVIEWED_FILES)..).count();
 
         let shown: Vec<_> = in_question.iter().map(|file| (file.path.clone(), file.verdict.clone())).collect();
-        let bold = self
-            .plan(effects, editor, Decision { on_conflict: OnConflict::Overwrite, takes_doubtful: true }, None)
-            .await?;
+        let bold = self.plan(effects, editor, ALL_THE_WAY, None).await?;
         let workspace = self.workspace.clone();
         let previewing = self.services.checkpoints.with(move |store| {
             let preview = |(real_path, verdict): (std::path::PathBuf, Verdict)| {

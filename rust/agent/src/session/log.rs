@@ -35,6 +35,12 @@ pub struct Label {
     pub is_archived: bool,
 }
 
+impl Label {
+    pub fn name(&self) -> &str {
+        self.title.as_deref().or(self.first_words.as_deref()).unwrap_or(super::UNTITLED)
+    }
+}
+
 pub struct Log {
     pub path: PathBuf,
     /// Locked for as long as it is open. Absent until there is something to write.

@@ -83,8 +83,7 @@ impl Session {
 
     /// For a sentence about a session that is not shown.
     pub fn name(&self) -> String {
-        let label = self.read(State::label);
-        format!("“{}”", label.title.or(label.first_words).as_deref().unwrap_or(UNTITLED))
+        format!("“{}”", self.read(State::label).name())
     }
 
     pub fn is_empty(&self) -> bool {
