@@ -324,6 +324,7 @@ test("rewind aborts the stream, drops the exchange for good, and keeps the draft
   world:type("<Esc>:HypexRewind<CR>")
   world:see_no("Enter queues")
   world:turn("first")
+  world:see("Scripted title")
   local kept = world:messages()
   world:reply({ text = "Half of it", hold = true })
   world:say("second")

@@ -23,7 +23,9 @@ test("a new Neovim resumes the session, and :HypexNew starts another", function(
   world:turn("first question")
   world:see("Scripted title")
   local shown, sent, session = world:transcript(), world:messages(), world:status().session
+  local host = world:host_pid()
   world.editor:kill()
+  world:wait_until_gone(host)
 
   world:open()
   world:see("Done.")
@@ -58,6 +60,7 @@ test("a dead host is reported, and the next action restarts it with conversation
   world:type("<Esc>:HypexPlan<CR>i")
   world:reply({ text = "Half a reply", hold = true })
   world:say("second")
+  world:see("Half a reply")
   world:say("queued")
   world:wait("the partial reply in the log", function()
     return world:read(world:stored("sessions/*.jsonl")[1]):find("Half a reply")

@@ -13,6 +13,13 @@ local function titled(world, title)
   end)
 end
 
+local function release_title(world, index)
+  local request = world:wait("title request " .. index, function()
+    return world.title_requests[index]
+  end)
+  request.release()
+end
+
 local function switched(world, keys)
   local before = session(world).id
   world:type(keys)
@@ -142,7 +149,7 @@ test("a title comes after the first turn, else from the first words, and never o
   world:request(1).release()
   world:finish()
   equal(world:turn("and more"), "done")
-  world.title_requests[1].release()
+  release_title(world, 1)
   titled(world, "Parser panic on empty input")
   world:turn("third")
   equal({ #world.title_requests, world.title_requests[1].body.tools }, { 1 })
@@ -157,11 +164,7 @@ test("a title comes after the first turn, else from the first words, and never o
   world:turn("mine")
   world:command("HypexSessions rename 100%{x} | mine")
   titled(world, "100%{x} | mine")
-  world
-    :wait("the request", function()
-      return world.title_requests[3]
-    end)
-    .release()
+  release_title(world, 3)
   world:turn("again")
   equal(session(world).title, "100%{x} | mine")
 end)
@@ -261,9 +264,10 @@ test("a session that another Neovim has open can be forked, but not opened, rena
   listed(world, 1)
   world:type("<C-x>")
   world:confirm("Delete this session?", "y")
+  world:wait("both refusals", function()
+    return world:transcript():find("Cannot change that chat: it is open in another Neovim.*Cannot delete that chat")
+  end)
   listed(world, 1)
-  contains(world:transcript(), "Cannot change that chat: it is open in another Neovim")
-  contains(world:transcript(), "Cannot delete that chat")
   switched(world, "<C-f>")
   world:see("Kept.")
   world:turn("only here")
@@ -309,7 +313,7 @@ end)
 
 test("a session that cannot be saved says so, and is kept through a switch until it can", function(world)
   world:open()
-  world:turn("first")
+  chat_about(world, "First", "first")
   local folder = vim.fs.dirname(world:stored("sessions/*.jsonl")[1])
   world:shell(("mv %s %s.away; touch %s"):format(folder, folder, folder))
   new_chat(world)
@@ -354,6 +358,10 @@ test("100 random kills of Neovim or the host lose no finished message", function
     local host, ended = world:host_pid(), #world:events("HypexTurnEnd")
     world:lua("require('hypex').send(...)", "ask-" .. round)
     vim.wait(math.random(0, 40))
+    -- However slow the machine is, some turns finish.
+    world:wait("the turn", function()
+      return round % 9 ~= 0 or world:events("HypexTurnEnd")[ended + 1]
+    end)
     finished[round] = (world:events("HypexTurnEnd")[ended + 1] or { data = {} }).data.outcome == "done" or nil
     if round % 4 == 0 then
       world.editor:kill()
@@ -370,7 +378,7 @@ test("100 random kills of Neovim or the host lose no finished message", function
   world.turns_seen = #world:events("HypexTurnEnd")
   world:lua("require('hypex').send('ask-0')")
   equal({ world:finish(), #world:stored("sessions/*.jsonl") }, { "done", 1 })
-  assert(vim.tbl_count(finished) > 0 and vim.tbl_count(finished) < 100, "the kills all fell on one side")
+  assert(vim.tbl_count(finished) >= 11 and vim.tbl_count(finished) < 100, "the kills all fell on one side")
   for round in pairs(finished) do
     contains(world.requests[#world.requests].raw, ('ask-%d"'):format(round))
     contains(world.requests[#world.requests].raw, ('end-%d"'):format(round))
