@@ -3,6 +3,8 @@ local M = {}
 
 local BOM = "\239\187\191"
 local LINE_ENDINGS = { unix = "\n", dos = "\r\n", mac = "\r" }
+--- What Neovim hands over in a millisecond or two.
+local SLICE_LINES = 5000
 
 --- Buffers whose file changed under their unsaved text. Neovim tells of that only once.
 ---@type table<integer, true>
@@ -94,12 +96,12 @@ end
 
 --- What :write would put on disk, short of adding a final newline.
 ---@param buffer integer
----@param lines string[]
+---@param lines string joined by LF
 ---@return string?
 local function encode(buffer, lines)
   local options = vim.bo[buffer]
   local ending = LINE_ENDINGS[options.fileformat]
-  local text = table.concat(lines, ending)
+  local text = ending == "\n" and lines or lines:gsub("\n", ending)
   text = (options.bomb and BOM or "") .. text .. (options.endofline and text ~= "" and ending or "")
   if is_utf8(buffer) then
     return text
@@ -108,7 +110,29 @@ local function encode(buffer, lines)
   return bytes and vim.iconv(bytes, options.fileencoding, "utf-8") == text and bytes or nil
 end
 
----@param request { id: integer, max_bytes: integer }
+--- The start of the long buffer that is being read.
+---@type { id: integer, version: integer, slices: string[] }?
+local reading
+
+--- The lines joined by LF. A long buffer takes several calls, so that keys get their turn in between.
+---@param id integer
+---@param slices_read integer
+---@return string?
+local function read_on(id, slices_read)
+  local version, count = vim.api.nvim_buf_get_changedtick(id), vim.api.nvim_buf_line_count(id)
+  local slices, earlier = {}, reading
+  if earlier and earlier.id == id and earlier.version == version and #earlier.slices == slices_read then
+    slices = earlier.slices
+  end
+  -- An interrupted read takes all at once, or steady typing would never let it end.
+  local first = #slices * SLICE_LINES
+  local last = #slices == slices_read and math.min(first + SLICE_LINES, count) or count
+  table.insert(slices, table.concat(vim.api.nvim_buf_get_lines(id, first, last, true), "\n"))
+  reading = last < count and { id = id, version = version, slices = slices } or nil
+  return not reading and table.concat(slices, "\n") or nil
+end
+
+---@param request { id: integer, max_bytes: integer, slices_read: integer }
 ---@return table?
 function M.text(request)
   local id = request.id
@@ -118,8 +142,11 @@ function M.text(request)
   if vim.api.nvim_buf_get_offset(id, vim.api.nvim_buf_line_count(id)) > request.max_bytes then
     return { failure = ("The file is too large: the limit is %d MB."):format(request.max_bytes / 2 ^ 20) }
   end
-  local lines = vim.api.nvim_buf_get_lines(id, 0, -1, true)
-  local text = { id = id, lines = table.concat(lines, "\n"), diverged = false, is_utf8 = is_plain(id) }
+  local lines = read_on(id, request.slices_read)
+  if not lines then
+    return { slices_read = request.slices_read + 1 }
+  end
+  local text = { id = id, lines = lines, diverged = false, is_utf8 = is_plain(id) }
   if vim.bo[id].modified then
     text.unsaved, text.diverged = encode(id, lines), has_diverged(id)
     if not text.unsaved then

@@ -40,7 +40,19 @@ impl Editor for NeovimEditor {
     }
 
     async fn text(&self, buffer: &Buffer) -> Result<Option<BufferText>, EditorError> {
-        self.0.call("buffer_text", json!({ "id": buffer.id, "max_bytes": MAX_FILE_BYTES })).await
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Reading {
+            Unfinished { slices_read: usize },
+            Done(Option<BufferText>),
+        }
+        let mut request = json!({ "id": buffer.id, "max_bytes": MAX_FILE_BYTES, "slices_read": 0 });
+        loop {
+            match self.0.call("buffer_text", request.clone()).await? {
+                Reading::Unfinished { slices_read } => request["slices_read"] = slices_read.into(),
+                Reading::Done(text) => return Ok(text),
+            }
+        }
     }
 
     async fn update(&self, old: &BufferText, update: BufferUpdate<'_>) -> Result<bool, EditorError> {
