@@ -85,7 +85,8 @@ test("silent, missing, noisy, hanging and crashing servers leave the chat workin
     silent = scripted(world, "silent"),
     missing = { command = "/no/such" },
     noisy = scripted(world, "noisy"),
-    s = slow,
+    s = scripted(world),
+    slow = slow,
   }
   world:open({ options = { run_mode = "auto", mcp_servers = servers } })
   world:see("The MCP server missing failed")
@@ -93,7 +94,8 @@ test("silent, missing, noisy, hanging and crashing servers leave the chat workin
   until_offered(world, "mcp__s__grow")
   equal({ world:run({ "mcp__noisy__write" }, { "mcp__s__grow" }) }, { "ran write", "ran grow" })
   until_offered(world, "mcp__s__grown")
-  contains(world:run({ "mcp__s__hang" }), "no answer within 1 s")
+  until_offered(world, "mcp__slow__hang")
+  contains(world:run({ "mcp__slow__hang" }), "no answer within 1 s")
   world:wait("the cancellation", function()
     return world:read("mcp.log"):find("notifications/cancelled")
   end)
@@ -134,6 +136,7 @@ local function use_everything(world)
   world:see("<city> [state]")
   world:type("<Tab>")
   contains(world:sent('"New York" NY'), "New York, NY")
+  contains(world:sent('/all:args-prompt Paris "Texas" or France'), 'Paris, "Texas" or France')
   world:say("/all:args-prompt ")
   world:see("Write /all:args-prompt <city> [state].")
 end
@@ -180,3 +183,32 @@ test_with(
     equal(world:lines("a"), { "old" })
   end
 )
+
+test("a token in a server's URL stays out of what its failures say", function(world)
+  local url, listener = dofile(world.ROOT .. "/scripts/lib/model_server.lua").start(function(request)
+    local asked = request.body or {}
+    local results = {
+      initialize = {
+        protocolVersion = "2025-06-18",
+        capabilities = { tools = vim.empty_dict() },
+        serverInfo = { name = "s", version = "1" },
+      },
+      ["tools/list"] = { tools = { { name = "ask", inputSchema = { type = "object" } } } },
+    }
+    local body = vim.json.encode({ jsonrpc = "2.0", id = asked.id, result = results[asked.method] })
+    return asked.id and { header = "Content-Type: application/json", body = body }
+      or { status = request.body and 202 or 405, body = "" }
+  end)
+  local servers = { s = { url = url .. "?key=${TOKEN}" } }
+  world:open({ options = { run_mode = "auto", mcp_servers = servers }, env = { TOKEN = "hunter2" } })
+  until_offered(world, "mcp__s__ask")
+  listener:close()
+  local result = world:run({ "mcp__s__ask" })
+  contains(result, "The MCP server s failed")
+  lacks(result, "hunter2")
+  world:command("HypexMcp s")
+  world:wait("the failure in the log", function()
+    return world:describe():find(":HypexMcp has its log", 1, true)
+  end)
+  lacks(world:describe(), "hunter2")
+end)

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use hypex_provider::{http_client_for, root_cause};
+use hypex_provider::http_client_for;
 use rmcp::model::{ClientConfig, ProtocolVersion};
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::config::expanded;
-use super::{Offers, Server, Standing};
+use super::{Offers, Server, Standing, cause_of};
 use crate::shell::Helper;
 
 /// A first `npx` has to download the server.
@@ -104,7 +104,7 @@ async fn connect(
         ClientInitializeError::ConnectionClosed(_) => (false, "it ended before it answered".into()),
         _ if error.is_authorization_required() => (false, "it wants a sign-in; give it a token in headers".into()),
         ClientInitializeError::JsonRpcError(_) => (true, error.to_string()),
-        _ => (false, root_cause(&error)),
+        _ => (false, cause_of(&error)),
     })
 }
 
@@ -122,7 +122,7 @@ fn http_transport(url: &str, server: &Server) -> Result<StreamableHttpClientTran
         name.parse().ok().zip(expanded(value)?.parse().ok()).ok_or_else(|| format!("its header {name} cannot be sent"))
     };
     let headers = server.config.headers.iter().map(header).collect::<Result<_, _>>()?;
-    let client = http_client_for(&url).build().map_err(|error| root_cause(&error))?;
+    let client = http_client_for(&url).build().map_err(|error| cause_of(&error))?;
     Ok(StreamableHttpClientTransport::with_client(
         client,
         StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers),
@@ -134,9 +134,8 @@ async fn offers_of(server: &Server, peer: &Peer<RoleClient>) -> Result<Offers, S
     let has = |capability: &str| able[capability].is_object();
     let mut lists = [Value::Null, Value::Null, Value::Null];
     if has("tools") {
-        lists[0] = json!(
-            peer.list_all_tools_with_max_pages(MAX_PAGES).await.map_err(|error| format!("its tools: {error}"))?.items
-        );
+        let listed = peer.list_all_tools_with_max_pages(MAX_PAGES).await;
+        lists[0] = json!(listed.map_err(|error| format!("its tools: {}", cause_of(&error)))?.items);
     }
     // Its tools are of use without these.
     if has("prompts") {

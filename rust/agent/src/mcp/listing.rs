@@ -34,6 +34,7 @@ impl Mcp {
             McpAction::List => {
                 self.update(setup, grants);
                 self.outlet.send(self.listing(&untrusted));
+                return Ok(());
             }
             McpAction::Choose { name } => match untrusted.into_iter().find(|file| file.name == name) {
                 Some(RepositoryFile { servers: Err(cause), .. }) => {

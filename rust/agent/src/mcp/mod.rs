@@ -8,6 +8,7 @@ mod offers;
 mod requests;
 mod schema;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -70,9 +71,9 @@ impl Mcp {
             .iter()
             .map(|(name, config)| (name.clone(), (config.clone(), "your settings")))
             .collect();
-        let mut remarks = Vec::new();
+        let (mut remarks, granted) = (Vec::new(), LazyCell::new(|| grants.list().unwrap_or_default()));
         for file in RepositoryFile::all_in(&setup.workspace) {
-            let is_trusted = grants.list().is_ok_and(|grants| grants.contains(&file.grant()));
+            let is_trusted = granted.contains(&file.grant());
             match file.servers {
                 Err(cause) => remarks.push(format!("{} is not loaded: {cause}.", file.name)),
                 Ok(servers) if is_trusted || servers.is_empty() => {
@@ -165,15 +166,7 @@ impl Mcp {
     }
 
     fn ready(&self) -> Vec<(String, Arc<Offers>)> {
-        self.all().iter().filter_map(|server| Some((server.name.clone(), self.offers_of(&server.name)?))).collect()
-    }
-
-    fn offers_of(&self, name: &str) -> Option<Arc<Offers>> {
-        if let Standing::Ready(_, offers) = &*self.server(name)?.standing.borrow() {
-            Some(offers.clone())
-        } else {
-            None
-        }
+        self.servers().values().filter_map(|server| Some((server.name.clone(), server.offers()?))).collect()
     }
 
     fn server(&self, name: &str) -> Option<Arc<Server>> {
@@ -193,4 +186,16 @@ impl Server {
     fn set_standing(&self, standing: Standing) {
         self.standing.send_replace(standing);
     }
+
+    fn offers(&self) -> Option<Arc<Offers>> {
+        match &*self.standing.borrow() {
+            Standing::Ready(_, offers) => Some(offers.clone()),
+            _ => None,
+        }
+    }
+}
+
+/// Without the URL that reqwest names, which may hold a token.
+fn cause_of(error: &dyn std::error::Error) -> String {
+    hypex_provider::root_cause(error).split(" for url (").next().unwrap_or_default().into()
 }

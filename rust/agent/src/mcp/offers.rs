@@ -74,8 +74,9 @@ impl Prompt {
         let mut values = Map::new();
         for (index, (name, is_required)) in self.arguments.iter().enumerate() {
             let quoted = typed.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-            let word = typed.split_once(char::is_whitespace).filter(|_| index + 1 < self.arguments.len());
-            let (value, rest) = quoted.or(word).unwrap_or((typed, ""));
+            let first = quoted.or(typed.split_once(char::is_whitespace));
+            let is_last = index + 1 == self.arguments.len();
+            let (value, rest) = first.filter(|(_, rest)| !is_last || rest.is_empty()).unwrap_or((typed, ""));
             (!value.is_empty() || !is_required).then_some(())?;
             values.extend((!value.is_empty()).then(|| (name.clone(), value.into())));
             typed = rest.trim_start();

@@ -15,7 +15,7 @@ const HOLD_SCHEMAS: &[&str] = &["items", "prefixItems", "additionalProperties", 
 pub fn name_for(server: &str, tool: &str) -> String {
     let wanted = format!("mcp__{server}__{tool}");
     let plain = wanted.replace(|char: char| !char.is_ascii_alphanumeric() && char != '_' && char != '-', "_");
-    if plain == wanted && plain.len() <= MAX_NAME_BYTES && !server.contains("__") {
+    if plain == wanted && plain.len() <= MAX_NAME_BYTES && !server.contains("__") && !server.ends_with('_') {
         return plain;
     }
     format!(
@@ -106,6 +106,11 @@ mod tests {
             prop_assert!(names[0].len() <= 64 && names[0].bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)));
             prop_assert_eq!(names[0] == names[1], tools[0] == tools[1]);
         }
+    }
+
+    #[test]
+    fn two_servers_never_share_a_name() {
+        assert_ne!(name_for("a_", "b"), name_for("a", "_b"));
     }
 
     #[test]
