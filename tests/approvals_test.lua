@@ -144,6 +144,13 @@ test("a granted prefix does not cover redirects, more commands or options", func
   equal(world:read("marker"), nil)
 end)
 
+test("a granted prefix does not follow a link to a secret, however the link is named", function(world)
+  world:open({ files = { a = "", [".env"] = "TOKEN=fake-secret\n" } })
+  world:shell("ln -s .env a:b; ln -s .env ./-5")
+  grant(world, run("cat a"), "p")
+  deny_each(world, { run("cat a a:b"), run("cat a -- -5") })
+end)
+
 test("an allowed write still asks for rules, skills, MCP config and secrets", function(world)
   world:open({ options = { auto_approve_tools = { "write_file" } } })
   contains(world:run(write("plain")), "Created")

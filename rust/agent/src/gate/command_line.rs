@@ -82,12 +82,14 @@ fn prefix_of(command: &str) -> Option<Vec<String>> {
 }
 
 fn is_plain(word: &str, workspace: &Workspace) -> bool {
-    if let Some(option) = word.strip_prefix('-') {
-        return HARMLESS_OPTIONS.contains(&word) || option.parse::<u32>().is_ok();
-    }
-    // `HEAD:.env` names a file too, and `CC=x` changes what make runs.
     let is_open = |path| workspace.resolve(path, Access::Write).is_ok_and(|file| !file.secret && !file.steers_agent);
-    !word.contains('=') && !word.contains("://") && word.split(':').all(is_open)
+    let looks_plain = match word.strip_prefix('-') {
+        Some(option) => HARMLESS_OPTIONS.contains(&word) || option.parse::<u32>().is_ok(),
+        // `HEAD:.env` names a file too, and `CC=x` changes what make runs.
+        None => !word.contains('=') && !word.contains("://") && word.split(':').all(is_open),
+    };
+    // Whatever it looks like, it may be the name of a link.
+    looks_plain && is_open(word)
 }
 
 /// The words of each simple command, or `None` where the shell would expand, redirect or group anything.
