@@ -48,6 +48,7 @@ test("a refusal, a cut-off answer, lines that changed and Plan mode leave the fi
   world:type("2GA -- mine<Esc>")
   world:see("-- mine")
   world:request(4).release()
+  equal(world:finish(), "error")
   world:see("changed meanwhile")
   world:command("HypexPlan")
   world:command("2HypexEdit async")

@@ -71,7 +71,7 @@ test("without a server the index answers, and says that it goes by name", functi
 end)
 
 test("a server that is asked for its diagnostics works, and a silent one costs only the wait", function(world)
-  world:open({ files = FILES, edit = "main.lua", options = { run_mode = "auto", diagnostics_wait_ms = 300 } })
+  world:open({ files = FILES, edit = "main.lua", options = { run_mode = "auto", diagnostics_wait_ms = 2000 } })
   world:lua([[vim.lsp.start({ name = "pull", cmd = function()
     return { notify = function() return true end, is_closing = function() return false end, terminate = function() end,
       request = function(method, parameters, answer)

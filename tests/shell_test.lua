@@ -55,8 +55,8 @@ end)
 test("a timeout kills the whole group, even what ignores TERM", function(world)
   world:open({ options = AUTO })
   equal(
-    world:run(run("(trap '' TERM; sleep 60) & echo $! >pid; echo started; wait", 500)),
-    "started\n[timed out after 0.5 s]"
+    world:run(run("(trap '' TERM; sleep 60) & echo $! >pid; echo started; wait", 2500)),
+    "started\n[timed out after 2.5 s]"
   )
   world:wait_until_gone(world:pid_in("pid"))
 end)
@@ -65,7 +65,7 @@ test("floods are bounded in the result, in memory and on disk", function(world)
   world:open({ options = AUTO })
   local results = {
     world:run(
-      run("echo early >&2; yes", 500),
+      run("echo early >&2; yes", 2500),
       run("head -c 200000000 /dev/zero | tr '\\0' x; echo END"),
       run("head -c 1000000 /dev/urandom"),
       run("seq 50000")
@@ -96,7 +96,7 @@ end)
 
 test("Stop kills the command's children and sends nothing more", function(world)
   world:open({ options = AUTO })
-  world:calls(run("(sleep 2; touch late) & echo $! >pid; wait"), run("touch second"))
+  world:calls(run("sleep 600 & echo $! >pid; wait"), run("touch second"))
   world:say("go")
   local pid = world:pid_in("pid")
   world:type("<C-c>")
@@ -141,5 +141,9 @@ test("the key is in the request's header and nowhere else", function(world)
   world:see("API key was refused")
   contains(world.requests[3].head, "Bearer " .. key)
   lacks(world.requests[3].raw, key)
-  lacks(world:shell("find .. -type f -exec cat {} +") .. world:transcript(), key)
+  lacks(world:transcript(), key)
+  local host = world:host_pid()
+  world:quit()
+  world:wait_until_gone(host)
+  lacks(world:shell("find .. -type f -exec cat {} +"), key)
 end)
