@@ -12,11 +12,11 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 pub use complete::Completion;
-use hypex_workspace::{Access, text};
-use interface::{GuidanceFault, Request};
+use hypex_workspace::Access;
+use interface::Request;
 
 use crate::agent::{Services, Setup};
-use crate::guidance::{self, Catalog, profile};
+use crate::guidance::{self, profile};
 use crate::prompt::pins::Pin;
 use crate::prompt::shareable;
 use crate::session::Session;
@@ -24,7 +24,6 @@ use crate::{Event, Record};
 
 const STEERING_FOLDER: &str = ".hypex/steering";
 const MAX_PINS: usize = 20;
-const MAX_FAULT_LINES: usize = 5;
 
 #[derive(Clone)]
 pub struct Desk {
@@ -171,34 +170,5 @@ impl Desk {
         written
             .map(|()| file.real.display().to_string())
             .map_err(|error| format!("Cannot write {}: {error}.", file.shown))
-    }
-}
-
-impl Services {
-    /// Each fault is a diagnostic for as long as it lasts, and a line in the chat when it is new.
-    pub fn report_faults(&self, catalog: &Catalog, workspace: &hypex_workspace::Workspace) {
-        let describe = |(path, fault): &(std::path::PathBuf, guidance::Fault)| GuidanceFault {
-            path: path.display().to_string(),
-            line: fault.line,
-            message: fault.message.clone(),
-        };
-        let faults: Vec<_> = catalog.faults.iter().map(describe).collect();
-        let before = std::mem::replace(
-            &mut *self.reported_faults.lock().expect("nothing panics while holding the faults"),
-            faults.clone(),
-        );
-        let new: Vec<_> = faults.iter().filter(|fault| !before.contains(fault)).collect();
-        for GuidanceFault { path, line, message } in new.iter().take(MAX_FAULT_LINES) {
-            self.outlet.problem(format!("{}:{line} is not loaded. {message}", workspace.show(path.as_ref())));
-        }
-        if let Some(more) = new.len().checked_sub(MAX_FAULT_LINES).filter(|&more| more > 0) {
-            self.outlet.problem(format!(
-                "{} not loaded. :HypexPrompt lists them.",
-                text::counted(more, "more file is", "more files are")
-            ));
-        }
-        if faults != before {
-            self.outlet.send(Event::Faults(faults));
-        }
     }
 }

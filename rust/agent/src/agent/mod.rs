@@ -1,36 +1,24 @@
-//! The command loop: configuration, and which session a command is for.
+//! The command loop, and which session a command is for.
 
-use std::fs::OpenOptions;
-use std::path::PathBuf;
+mod configuration;
+mod services;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use hypex_checkpoint::Store;
+pub use configuration::Setup;
 use hypex_workspace::Workspace;
-use hypex_workspace::index::Index;
 use serde_json::Value;
-use tokio::sync::{Mutex, mpsc};
-use tokio_util::sync::CancellationToken;
+pub use services::Services;
+use tokio::sync::mpsc;
 
-use crate::account::Account;
-use crate::chats::{Catalogue, Chats};
-use crate::checkpoints::Checkpoints;
+use crate::chats::Chats;
 use crate::controls::Outlet;
-use crate::desk::{Completion, Desk};
-use crate::gate::grants::Grants;
-use crate::guidance::Library;
-use crate::mcp::Mcp;
-use crate::model::Models;
+use crate::desk::Desk;
 use crate::prompt::slash::{self, Action};
-use crate::restore::{Restorer, Review};
+use crate::restore::Restorer;
 use crate::session::Session;
-use crate::settings::Settings;
-use crate::studio::Studio;
-use crate::user_folders::open_private;
-use crate::{
-    Command, Editor, Errand, Event, GuidanceFault, Record, Request, RunMode, SettingsReport, Submission, Switch,
-    UserFolders,
-};
+use crate::{Command, Editor, Errand, Event, Record, Request, RunMode, Submission, Switch, UserFolders};
 
 pub struct Launch {
     pub workspace: Workspace,
@@ -84,36 +72,6 @@ pub async fn run(launch: Launch, mut commands: mpsc::UnboundedReceiver<Command>,
     agent.services.outlet.send(Event::Closed);
 }
 
-/// What lasts as long as the process.
-pub struct Services {
-    pub editor: Arc<dyn Editor>,
-    pub outlet: Outlet,
-    pub catalogue: Arc<Catalogue>,
-    pub grants: Grants,
-    pub mcp: Mcp,
-    pub front_end: FrontEnd,
-    pub account: Arc<Account>,
-    pub studio: Arc<Studio>,
-    pub checkpoints: Checkpoints,
-    /// Always of the current session.
-    pub review: Mutex<Option<Review>>,
-    pub index: Arc<Index>,
-    pub completion: Arc<Completion>,
-    pub reported_faults: std::sync::Mutex<Vec<GuidanceFault>>,
-    pub folders: UserFolders,
-    /// This workspace's folder among the user's data.
-    pub data: PathBuf,
-    pub is_closing: CancellationToken,
-}
-
-/// What lasts until the settings change. A turn keeps the one it began with.
-pub struct Setup {
-    pub settings: Settings,
-    pub workspace: Workspace,
-    pub library: Library,
-    pub models: Models,
-}
-
 struct Agent {
     services: Arc<Services>,
     chats: Chats,
@@ -128,27 +86,7 @@ struct Agent {
 impl Agent {
     async fn start(launch: Launch, outlet: Outlet) -> Self {
         let Launch { workspace, folders, editor, options, session_id, run_mode, front_end } = launch;
-        let data = folders.data_of(&workspace);
-        let store = Store::new(data.join("checkpoints"), workspace.root().into(), folders.data.clone());
-        let account = Arc::new(Account::new(&folders, outlet.clone()));
-        let services = Arc::new(Services {
-            editor,
-            studio: Arc::new(Studio::new(workspace.clone(), &folders, account.clone(), outlet.clone())),
-            account,
-            mcp: Mcp::new(outlet.clone()),
-            front_end,
-            outlet,
-            catalogue: Arc::new(Catalogue::new(data.join("sessions"))),
-            grants: Grants::in_folder(&data),
-            checkpoints: Checkpoints::new(store, &data.join("sessions")),
-            review: Mutex::default(),
-            index: Arc::new(Index::new(workspace.root().into())),
-            completion: Arc::default(),
-            reported_faults: Default::default(),
-            folders,
-            data,
-            is_closing: CancellationToken::new(),
-        });
+        let services = Arc::new(Services::new(&workspace, folders, editor, front_end, outlet));
         let (chats, setup) = (Chats::new(services.clone()), Err(String::new()));
         let mut agent =
             Self { services, chats, workspace, options, setup, configured_mode: None, messages_received: 0 };
@@ -291,8 +229,12 @@ impl Agent {
         let session = self.session();
         session.controls.update_status(|status| status.received = self.messages_received);
         session.publish();
-        self.desk(session).ok().inspect(Desk::publish).inspect(Desk::publish_model);
+        self.publish_choices();
         session.show();
+    }
+
+    fn publish_choices(&self) {
+        self.desk(self.session()).ok().inspect(Desk::publish).inspect(Desk::publish_model);
     }
 
     fn session(&self) -> &Arc<Session> {
@@ -306,69 +248,5 @@ impl Agent {
     fn restorer(&self, session: &Arc<Session>) -> Restorer {
         let workspace = self.setup.as_ref().map_or(&self.workspace, |setup| &setup.workspace).clone();
         Restorer { services: self.services.clone(), session: session.clone(), workspace }
-    }
-
-    fn configure(&mut self) {
-        self.load_settings();
-        self.check_settings();
-        self.desk(self.session()).ok().inspect(Desk::publish).inspect(Desk::publish_model);
-    }
-
-    fn load_settings(&mut self) {
-        self.setup =
-            Settings::load(&self.services.folders.settings_file(), self.options.clone()).and_then(|mut settings| {
-                if let FrontEnd::Terminal { model: Some(model), .. } = &self.services.front_end {
-                    settings.name_model(model, &self.services.folders)?;
-                }
-                let workspace = self.workspace.with_extra_roots(&settings.extra_roots);
-                let workspace = workspace.map_err(|error| format!("Option extra_roots: {error}"))?;
-                let library = Library::new(workspace.clone(), std::env::home_dir());
-                Ok(Arc::new(Setup { settings, workspace, library, models: Models::default() }))
-            });
-        let Ok(Setup { settings, workspace, .. }) = self.setup.as_deref() else { return };
-        self.services.studio.configure(workspace.clone(), settings.artifacts.clone());
-        self.services.checkpoints.store.set_limits(settings.checkpoints.into());
-        if self.configured_mode.replace(settings.run_mode) != Some(settings.run_mode) {
-            self.session().controls.set_mode(settings.run_mode);
-        }
-    }
-
-    fn check_settings(&self) {
-        let outlet = &self.services.outlet;
-        let setup = match &self.setup {
-            Ok(setup) => setup,
-            Err(problem) => return outlet.problem(format!("{problem} Correct it in setup() or :HypexSettings.")),
-        };
-        self.services.mcp.update(setup, &self.services.grants);
-        let catalog = setup.library.catalog();
-        self.services.report_faults(&catalog, &setup.workspace);
-        // Also readies the keywords and triggers for the first message.
-        catalog.choose_skills("", &[]);
-        if let Err(problem) = catalog.choose_profile(&setup.settings.profile, "") {
-            outlet.problem(format!("Option profile: {problem}"));
-        }
-    }
-
-    fn set_mode(&self, mode: RunMode, warned: bool) {
-        let controls = &self.session().controls;
-        let accepted = self.services.folders.data.join("auto-accepted");
-        if mode == RunMode::Auto && warned {
-            // Without the marker the warning merely comes again.
-            let _ = open_private(&accepted, OpenOptions::new().append(true).create(true));
-        } else if mode == RunMode::Auto && self.configured_mode != Some(mode) && !accepted.exists() {
-            return controls.events.send(Event::AutoWarningNeeded);
-        }
-        controls.set_mode(mode);
-    }
-
-    fn describe_settings(&self) {
-        let grants = self.services.grants.list();
-        self.services.outlet.send(Event::Settings(SettingsReport {
-            file: self.services.folders.settings_file().display().to_string(),
-            workspace: self.workspace.root().display().to_string(),
-            effective: self.setup.as_ref().map_or(Value::Null, |setup| serde_json::json!(setup.settings)),
-            problem: self.setup.as_ref().err().or(grants.as_ref().err()).cloned(),
-            grants: grants.unwrap_or_default(),
-        }));
     }
 }
