@@ -193,3 +193,173 @@ test("a private key in an agent's edit stays out of the log", function(world)
   contains(log, "+3 -0")
   lacks(log, "Zm9v")
 end)
+
+test("what an agent reads or edits of a secret file outside the workspace stays out of the log", function(world)
+  open(world)
+  local path = world.home .. "/.aws/credentials"
+  local said = { { type = "content", content = { type = "text", text = "key = hunter2" } } }
+  local read = { toolCallId = "r", kind = "read", locations = { { path = path } }, content = said }
+  local failed = ended(read)
+  failed.update.status, failed.update.toolCallId = "failed", "f"
+  script(world, ended(read), failed, ended(edit(world, path, "key = old", "key = hunter2")))
+  equal(world:turn(), "done")
+  lacks(world:read(world:stored("sessions/*.jsonl")[1]), "hunter2")
+end)
+
+test("a private key that is not saved yet is not read to an agent", function(world)
+  open(world, { files = { ["a.txt"] = "\n" }, edit = "a.txt" })
+  world:lua("vim.fn.setbufline('a.txt', 1, { '-----BEGIN PRIVATE KEY-----', 'Zm9v' })")
+  script(world, { read = { path = world:path("a.txt") } })
+  world:turn()
+  contains(vim.json.encode(heard(world)[1]), "holds a private key")
+end)
+
+test("an allowed edit lets through only the write that its card showed", function(world)
+  open(world, { files = { ["a.txt"] = "one\ntwo\nthree\n" } })
+  local path = world:path("a.txt")
+  script(
+    world,
+    { permit = edit(world, "a.txt", "two\n", "") },
+    { write = { path = path, content = "something else\n" } },
+    { write = { path = path, content = "one\nthree\n" } }
+  )
+  world:say("go")
+  world:answer("y")
+  world:wait("a second card", function()
+    return world:events("HypexApproval")[2] or world:events("HypexTurnEnd")[1]
+  end)
+  equal(world:read("a.txt"), "one\ntwo\nthree\n")
+  world:see("+something else")
+  world:answer("n")
+  equal({ world:finish(), world:read("a.txt"), #world:events("HypexApproval") }, { "done", "one\nthree\n", 2 })
+end)
+
+test("a write is judged by what the agent read, also in an earlier message or wrote itself", function(world)
+  open(world, { files = { ["a.txt"] = "one\n" }, options = { run_mode = "auto" } })
+  local path = world:path("a.txt")
+  script(
+    world,
+    { read = { path = path } },
+    { shell = "echo two > a.txt" },
+    { write = { path = path, content = "two\n" } },
+    { write = { path = path, content = "three\n" } }
+  )
+  equal({ world:turn(), world:read("a.txt") }, { "done", "three\n" })
+  world:write({ ["a.txt"] = "three\nmine\n" })
+  script(world, { write = { path = path, content = "four\n" } })
+  equal({ world:turn(), world:read("a.txt") }, { "done", "three\nmine\n" })
+end)
+
+test("a write of just what the user has typed reaches the disk", function(world)
+  open(world, { files = { ["a.txt"] = "one\n" }, edit = "a.txt", options = { run_mode = "auto" } })
+  world:lua("vim.fn.setbufline('a.txt', 1, 'typed')")
+  local path = world:path("a.txt")
+  script(world, { read = { path = path } }, { write = { path = path, content = "typed\n" } })
+  equal({ world:turn(), world:read("a.txt") }, { "done", "typed\n" })
+end)
+
+test("a command in another folder names it, and no grant covers it", function(world)
+  open(world, { options = { auto_approve_tools = { "run_command" } } })
+  local function within(folder)
+    return { permit = vim.tbl_deep_extend("force", SHELL, { rawInput = { workdir = folder } }) }
+  end
+  script(world, within(world.workspace), within("sub"))
+  world:say("go")
+  world:see("It runs in sub.")
+  world:answer("n")
+  world:finish()
+  equal({ heard(world)[1].result.outcome.optionId, #world:events("HypexApproval") }, { "allow_once", 1 })
+end)
+
+test("an edit in the user's own Hypex folders always asks, and ends a turn in Plan mode", function(world)
+  local settings = world.home .. "/.config/hypex/settings.json"
+  local change, write = edit(world, settings, nil, "{}"), { write = { path = settings, content = "{}" } }
+  for _, case in ipairs({ { {}, "would refuse this" }, { { world.home }, "steers the agent" } }) do
+    open(world, { options = { extra_roots = case[1], auto_approve_tools = { "edit_file", "write_file" } } })
+    script(world, { permit = change }, write)
+    world:say("go")
+    world:see(case[2])
+    world:answer("n")
+    if #case[1] > 0 then
+      world:wait("the write's card", function()
+        return world:events("HypexApproval")[2]
+      end)
+      world:answer("n")
+    end
+    equal({ world:finish(), world:read(settings) }, { "done" })
+    world:quit()
+  end
+  open(world, { options = { run_mode = "plan" } })
+  script(world, ended(edit(world, world.home .. "/its-own-plan.md", nil, "Plan")))
+  equal(world:turn(), "done")
+  script(world, ended(change))
+  equal(world:turn(), "error")
+  world:see("Undo does not cover")
+end)
+
+for flavour, method in pairs({ plain = "session/set_model", ["config-options"] = "session/set_config_option" }) do
+  test("an agent's model is chosen by " .. method .. ", and default gives it its own back", function(world)
+    open(world, nil, flavour)
+    script(world)
+    world:turn()
+    world:command("HypexModel")
+    world:see("Large")
+    world:type("big<CR>")
+    world:see("agent · big")
+    world:turn()
+    world:turn()
+    world:command("HypexModel default")
+    world:turn()
+    local chosen = vim.tbl_map(function(message)
+      return message.params.modelId or message.params.value
+    end, heard(world, method))
+    equal({ chosen, #heard(world, "initialize") }, { { "big", "small" }, 1 })
+    world:command("HypexModel huge")
+    equal({ world:turn("my words"), world:draft() }, { "error", "my words" })
+    world:see("has no model huge")
+  end)
+end
+
+for flavour, expected in pairs({ plain = { "image/png", vim.base64.encode("\137PNG!") }, ["no-images"] = {} }) do
+  test("an image goes to an agent only if it takes them: " .. flavour, function(world)
+    open(world, { files = { ["a.png"] = "\137PNG!" } }, flavour)
+    script(world)
+    equal(world:turn("what is @a.png here"), "done")
+    local last = table.remove(heard(world, "session/prompt")[1].params.prompt)
+    equal({ last.mimeType, last.data }, expected)
+    equal(world:transcript():find("takes no images") ~= nil, flavour == "no-images")
+  end)
+end
+
+test("an inline edit takes an agent's answer, unless it has made the change itself", function(world)
+  open(world, { files = { ["a.lua"] = "f()\ng()\n" }, edit = "a.lua" })
+  local look = { toolCallId = "r", kind = "read", title = "Read" }
+  local afterthought = { update = { sessionUpdate = "tool_call_update", toolCallId = "r", title = "Read a.lua" } }
+  script(world, { say = "Looking." }, ended(look), afterthought, { say = "```lua\nh()\n```" })
+  world:command("1wincmd w | 2HypexEdit rename")
+  equal({ world:finish(), world:read("a.lua"), world:events("HypexApproval") }, { "done", "f()\nh()\n", {} })
+  world:restore("<C-M-z>")
+  equal(world:read("a.lua"), "f()\ng()\n")
+  script(world, { shell = "printf 'f()\\nown()\\n' > a.lua" }, { say = "```lua\nh()\n```" })
+  world:command("1wincmd w | 2HypexEdit rename")
+  equal({ world:finish(), world:lines("a.lua") }, { "done", { "f()", "own()" } })
+end)
+
+test("messages that wait for an agent stay in the queue, and come back in order", function(world)
+  open(world)
+  script(world, { say = "working" }, { shell = "until test -e ../go; do sleep 0.05; done; rm ../go" })
+  world:say("one")
+  world:see("working")
+  script(world, { say = "still at it" }, { wait = "session/cancel" })
+  for _, message in ipairs({ "two", "three", "four" }) do
+    world:say(message)
+    world:see("Queued: " .. message)
+  end
+  world:write({ ["../go"] = "" })
+  world:see("still at it")
+  world:see_no("Queued: two")
+  equal(world:read(world:stored("sessions/*.draft")[1]), "three\n\nfour")
+  world:see("Queued: three")
+  world:command("HypexStop")
+  equal({ world:finish(), world:draft() }, { "stopped", "three\n\nfour" })
+end)

@@ -158,3 +158,17 @@ test("a model that cannot call tools still chats", function(world)
   world:see("cannot call tools")
   equal(world.requests[3].body.tools, nil)
 end)
+
+test("a queued message that cannot go out comes back with those behind it, and the turn goes on", function(world)
+  world:open()
+  world:reply({ text = "Looking.", hold = true, calls = { { "list_directory", { path = "." } } } })
+  world:say("go")
+  world:see("Looking.")
+  for _, message in ipairs({ "fine", "/nonsense now", "and then" }) do
+    world:lua("require('hypex').send(...)", message)
+    world:see("Queued: " .. message)
+  end
+  world.requests[1].release()
+  equal({ world:finish(), world:draft() }, { "done", "/nonsense now\n\nand then" })
+  equal(roles(world:messages()), "system user assistant tool user")
+end)

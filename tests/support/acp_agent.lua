@@ -56,14 +56,24 @@ local function open_session()
     availableCommands = { { name = "init", description = "Write the agent's notes" } },
   })
   local modes = { { id = "default", name = "Default" }, flavour ~= "no-plan" and { id = "plan", name = "Plan" } or nil }
-  return { sessionId = "s" .. vim.fn.getpid(), modes = { currentModeId = mode, availableModes = modes } }
+  local opened = { sessionId = "s" .. vim.fn.getpid(), modes = { currentModeId = mode, availableModes = modes } }
+  if flavour == "config-options" then
+    local group =
+      { group = "all", options = { { value = "small", name = "Small" }, { value = "big", name = "Large" } } }
+    opened.configOptions = { { id = "llm", category = "model", currentValue = "small", options = { group } } }
+  else
+    local models = { { modelId = "small", name = "Small" }, { modelId = "big", name = "Large" } }
+    opened.models = { currentModelId = "small", availableModels = models }
+  end
+  return opened
 end
 
 while true do
   local request, result = receive(), vim.empty_dict()
   if request.method == "initialize" then
     local ways = { { id = "login", name = "Log in", description = "Run scripted login" } }
-    result = { protocolVersion = 1, agentCapabilities = { loadSession = true }, authMethods = ways }
+    local abilities = { loadSession = true, promptCapabilities = { image = flavour ~= "no-images" } }
+    result = { protocolVersion = 1, agentCapabilities = abilities, authMethods = ways }
   elseif request.method == "session/new" and flavour == "signed-out" then
     result = nil
     send({ id = request.id, error = { code = -32000, message = "Authentication required" } })

@@ -146,6 +146,13 @@ impl Controls {
         !self.state().queue.is_empty()
     }
 
+    pub fn next_in_queue(&self) -> Option<Submission> {
+        self.has_queue().then(|| {
+            self.update_status(|status| _ = status.queued.remove(0));
+            self.state().queue.remove(0)
+        })
+    }
+
     pub fn take_queue(&self) -> Vec<Submission> {
         self.update_status(|status| status.queued.clear());
         std::mem::take(&mut self.state().queue)

@@ -40,6 +40,15 @@ pub async fn read(editor: &dyn Editor, file: &WorkspacePath) -> Result<Current, 
     look_at(editor, file, Which::Unsaved).await
 }
 
+/// For text that goes to a model. The path policy looks for a private key only on the disk.
+pub async fn read_to_send(editor: &dyn Editor, file: &WorkspacePath) -> Result<Current, ToolError> {
+    let current = read(editor, file).await?;
+    if current.unsaved && !file.secret && current.bytes.as_deref().is_some_and(hypex_workspace::shows_private_key) {
+        return Err(ToolError(format!("The unsaved text of {} holds a private key, so it is not read.", file.shown)));
+    }
+    Ok(current)
+}
+
 /// What `edit` would do to the file as it is now.
 pub async fn preview(
     editor: &dyn Editor,

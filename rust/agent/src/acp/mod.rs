@@ -2,7 +2,8 @@
 
 mod offers;
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -69,6 +70,10 @@ pub struct Link {
     pub is_blank: bool,
     /// Cancelling it ends the process.
     pub closed: CancellationToken,
+    /// The fingerprint of each file as the agent last had it from Hypex.
+    known_files: Mutex<HashMap<PathBuf, String>>,
+    /// The model that it had by itself, once Hypex has chosen another.
+    own_model: Option<String>,
     greeting: Value,
     connection: ConnectionTo<Agent>,
     shared: Arc<Mutex<Shared>>,
@@ -136,6 +141,10 @@ impl Link {
         self.greeting["agentCapabilities"]["promptCapabilities"]["image"] == true
     }
 
+    pub fn known_files(&self) -> MutexGuard<'_, HashMap<PathBuf, String>> {
+        self.known_files.lock().expect("nothing panics while holding them")
+    }
+
     /// Opens the inbox, until the receiver is dropped.
     pub fn listen(&self) -> mpsc::UnboundedReceiver<Incoming> {
         let (sender, receiver) = mpsc::unbounded_channel();
@@ -151,6 +160,19 @@ impl Link {
         let params = json!({ "sessionId": self.session_id });
         // An agent that has gone needs no telling.
         let _ = self.connection.send_notification(UntypedMessage { method: "session/cancel".into(), params });
+    }
+
+    pub async fn choose_model(&mut self, chosen: &str) -> Result<(), String> {
+        let (models, is_default) = (lock(&self.shared).offers.model.clone(), chosen == DEFAULT_MODEL);
+        let wanted = if is_default { self.own_model.as_deref().unwrap_or(&models.current) } else { chosen };
+        if wanted != models.current {
+            if !is_default && !models.has(wanted) {
+                return Err(format!("{} has no model {wanted}. Choose one with :HypexModel.", self.program.name));
+            }
+            self.select("model", &models, wanted).await?;
+        }
+        self.own_model = self.own_model.take().or(Some(models.current)).filter(|_| !is_default);
+        Ok(())
     }
 
     /// `kind` is "mode" or "model".
@@ -210,8 +232,20 @@ impl Link {
         });
         let _ends_process = closed.clone().drop_guard();
         let connection = connection.await.map_err(|_| format!("{} ended as it started.", program.name))?;
-        let (session_id, greeting) = Default::default();
-        Ok(Self { program, session_id, is_blank: true, closed, greeting, connection, shared, log, _ends_process })
+        let (session_id, known_files, own_model, greeting) = Default::default();
+        Ok(Self {
+            program,
+            session_id,
+            is_blank: true,
+            closed,
+            known_files,
+            own_model,
+            greeting,
+            connection,
+            shared,
+            log,
+            _ends_process,
+        })
     }
 
     async fn open_session(&mut self, root: &Path, known: Option<String>) -> Result<(), String> {

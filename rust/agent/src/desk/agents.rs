@@ -7,10 +7,10 @@ use crate::model::{self, ModelChoice};
 use crate::{Event, RunMode};
 
 impl Desk {
-    /// `None` where the session talks to a model.
-    pub fn agent_choice(&self) -> Option<ModelChoice> {
+    /// `None` where that choice, or without one the settings, name a model.
+    pub(super) fn agent_in(&self, choice: Option<ModelChoice>) -> Option<ModelChoice> {
         let settings = &self.setup.settings;
-        let choice = self.model_choice().or_else(|| {
+        let choice = choice.or_else(|| {
             let name = model::default_provider(settings)?;
             let model = settings.providers[name].model.as_deref().unwrap_or(DEFAULT_MODEL);
             Some(ModelChoice { provider: name.into(), model: model.into() })

@@ -28,7 +28,7 @@ impl Desk {
             CancellationToken::new(),
             TurnGuidance {
                 catalog: self.setup.library.catalog(),
-                is_for_agent: self.agent_choice().is_some(),
+                is_for_agent: self.agent_in(self.model_choice()).is_some(),
                 ..TurnGuidance::default()
             },
         );

@@ -5,6 +5,7 @@ mod complete;
 pub mod interface;
 mod listings;
 mod local_commands;
+mod model_picker;
 mod models;
 
 use std::io::Write;
@@ -14,6 +15,7 @@ use bstr::ByteSlice;
 pub use complete::Completion;
 use hypex_workspace::Access;
 use interface::Request;
+pub use models::Respondent;
 
 use crate::agent::{Services, Setup};
 use crate::guidance::{self, profile};

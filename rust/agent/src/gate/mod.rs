@@ -27,7 +27,7 @@ pub async fn pass(call: &ToolCall, context: Context<'_>) -> ToolResult {
     }
 }
 
-/// For a write that the user ordered themselves, and so needs no card.
+/// For a write that the user has ordered or allowed already, and so needs no card.
 pub async fn pass_for_user(prepared: Prepared<'_>, context: Context<'_>) -> ToolResult {
     carry_out(Identity { name: "edit_file", risk: Risk::High }, prepared, context).await
 }

@@ -195,7 +195,8 @@ async fn describe(places: BTreeSet<Place>, source: &str, context: Context<'_>) -
             Ok(file) if file.secret => {}
             Ok(file) => {
                 if !texts.contains_key(path) {
-                    let bytes = files::read(context.editor(), &file).await.ok().and_then(|current| current.bytes);
+                    let bytes =
+                        files::read_to_send(context.editor(), &file).await.ok().and_then(|current| current.bytes);
                     texts.insert(path, bytes.unwrap_or_default());
                 }
                 let text = texts[path].lines().nth(line.saturating_sub(1)).unwrap_or_default().to_str_lossy();

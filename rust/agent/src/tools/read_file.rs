@@ -48,11 +48,8 @@ async fn read(file: WorkspacePath, arguments: Arguments, context: Context<'_>) -
         );
         return Ok(ToolResult { image: Some(image.map_err(ToolError)?), ..result });
     }
-    let current = files::read(context.editor(), &file).await?;
+    let current = files::read_to_send(context.editor(), &file).await?;
     let bytes = current.bytes.ok_or_else(|| ToolError(format!("{} does not exist.", file.shown)))?;
-    if current.unsaved && !file.secret && hypex_workspace::shows_private_key(&bytes) {
-        return Err(ToolError(format!("The unsaved text of {} holds a private key, so it is not read.", file.shown)));
-    }
     let body = text::without_bom(&bytes);
     let total = body.lines().count();
     let first = arguments.start_line.unwrap_or(1).max(1);

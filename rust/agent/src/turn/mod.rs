@@ -14,7 +14,7 @@ use hypex_workspace::text;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::desk::Desk;
+use crate::desk::{Desk, Respondent};
 use crate::guidance::profile::AUTO;
 use crate::model::Model;
 use crate::prompt::TurnGuidance;
@@ -31,70 +31,66 @@ pub struct Turn<'a> {
     desk: &'a Desk,
     stop: &'a CancellationToken,
     guidance: Mutex<TurnGuidance>,
-    rewrite: Mutex<Option<rewrite::Rewrite>>,
+}
+
+/// What is left to do about a message that has gone out.
+struct Delivery {
+    /// Of a `/run`.
+    command: Option<String>,
+    rewrite: Option<rewrite::Rewrite>,
 }
 
 impl<'a> Turn<'a> {
     pub fn at(desk: &'a Desk, stop: &'a CancellationToken) -> Self {
-        Self { desk, stop, guidance: Mutex::default(), rewrite: Mutex::default() }
+        Self { desk, stop, guidance: Mutex::default() }
     }
 
+    /// Messages that it leaves in the queue are for the caller to give back.
     pub async fn run(self) -> Outcome {
-        let controls = &self.desk.session.controls;
         self.guidance().catalog = self.desk.setup.library.catalog();
-        if let Some(agent) = self.desk.agent_choice() {
-            self.desk.keep_remembered_model();
-            self.guidance().is_for_agent = true;
-            return self.run_external(&agent).await;
+        match self.attempt(self.desk.settle_respondent()).await {
+            Ok(Respondent::Model(model)) => self.run_with_model(&model).await,
+            Ok(Respondent::Agent(agent)) => self.run_with_agent(&agent).await,
+            Err(outcome) => outcome,
         }
-        let model = &*match self.stop.run_until_cancelled(self.desk.model()).await {
-            None => return Outcome::Stopped,
-            Some(Ok(model)) => model,
-            Some(Err(message)) => {
-                controls.events.problem(message.clone());
-                return Outcome::Error { message };
-            }
-        };
-        self.desk.keep_remembered_model();
-        let Desk { services, setup, .. } = self.desk;
+    }
+
+    async fn run_with_model(&self, model: &Model) -> Outcome {
+        let Desk { services, setup, session } = self.desk;
         services.mcp.update(setup, &services.grants);
         self.stop.run_until_cancelled(services.mcp.wait_for_starts(services.front_end.patience_for_servers())).await;
-        let (mut iterations, mut broken_replies, mut is_answered) = (0, 0, false);
-        while !self.stop.is_cancelled() {
-            if controls.has_queue() {
-                let is_first = iterations == 0;
-                match self.deliver_queue(model).await {
-                    Ok(true) => iterations = 0,
-                    Ok(false) if controls.has_queue() => continue,
-                    Ok(false) if is_first || is_answered => return Outcome::Done,
-                    Ok(false) => {}
-                    Err(_) if self.stop.is_cancelled() => break,
-                    Err(message) if is_first => return Outcome::Error { message },
-                    Err(_) if is_answered => return Outcome::Done,
-                    Err(_) => {}
-                }
-                if self.stop.is_cancelled() {
-                    break;
+        let (mut iterations, mut broken_replies, mut owes_reply, mut rewrite) = (0, 0, false, None);
+        loop {
+            while let Some(submission) = session.controls.next_in_queue() {
+                match self.send_or_give_back(&submission, self.deliver_or_compact(&submission, model)).await {
+                    Ok(Some(delivery)) => {
+                        (iterations, owes_reply, rewrite) = (0, true, delivery.rewrite.or(rewrite));
+                        self.run_users_command(delivery.command, model).await;
+                    }
+                    Err(Outcome::Stopped) => return Outcome::Stopped,
+                    Err(failure) if iterations == 0 && !owes_reply => return failure,
+                    Ok(None) | Err(_) => {}
                 }
             }
-            if iterations == self.desk.setup.settings.max_iterations.get() {
+            if !owes_reply {
+                return Outcome::Done;
+            } else if self.stop.is_cancelled() {
+                return Outcome::Stopped;
+            }
+            if iterations == setup.settings.max_iterations.get() {
                 return Outcome::Limit { iterations };
             }
             iterations += 1;
             let calls = match self.stop.run_until_cancelled(self.reply(model)).await {
-                None => break,
+                None => return Outcome::Stopped,
                 Some(Ok(calls)) => calls,
                 Some(Err(error)) => return Outcome::Error { message: error.to_string() },
             };
-            is_answered = calls.is_empty();
-            let rewrite = self.rewrite.lock().expect("nothing panics while holding it").take_if(|_| is_answered);
-            if let Some(rewrite) = rewrite
+            owes_reply = !calls.is_empty();
+            if let Some(rewrite) = rewrite.take_if(|_| !owes_reply)
                 && let Err(message) = self.finish_rewrite(rewrite).await
             {
                 return if self.stop.is_cancelled() { Outcome::Stopped } else { Outcome::Error { message } };
-            }
-            if is_answered && !controls.has_queue() {
-                return Outcome::Done;
             }
             self.run_calls(&calls, model).await;
             let is_broken = calls.iter().any(|call| call.parse_arguments().is_err());
@@ -104,52 +100,52 @@ impl<'a> Turn<'a> {
                 return Outcome::Error { message };
             }
         }
-        Outcome::Stopped
     }
 
-    /// Tells whether a message went out. One that cannot returns to the user. Fails if nothing was done.
-    async fn deliver_queue(&self, model: &Model) -> Result<bool, String> {
-        let controls = &self.desk.session.controls;
-        let (mut delivered, mut returned) = (Err(String::new()), Vec::new());
-        for submission in controls.take_queue() {
-            let typed = submission.text.to_string();
-            let handled = match slash::built_in(&typed).filter(|(command, _)| command.action == Action::Compact) {
-                Some((_, focus)) => {
-                    self.stop.run_until_cancelled(self.compact(model, focus)).await.map(|done| done.map(|()| None))
-                }
-                None => self.stop.run_until_cancelled(self.deliver(&submission)).await.map(|sent| sent.map(Some)),
-            };
-            match handled {
-                Some(Ok(sent)) => {
-                    delivered = Ok(sent.is_some() || delivered == Ok(true));
-                    self.run_users_command(sent.flatten(), model).await;
-                    continue;
-                }
-                Some(Err(problem)) => {
-                    controls.events.problem(problem.clone());
-                    delivered = delivered.map_err(|_| problem);
-                }
-                None => {}
+    /// Tells the user of a failure, and gives the outcome that it or a stop would have.
+    async fn attempt<T>(&self, work: impl Future<Output = Result<T, String>>) -> Result<T, Outcome> {
+        match self.stop.run_until_cancelled(work).await {
+            Some(Ok(done)) => Ok(done),
+            Some(Err(message)) if !self.stop.is_cancelled() => {
+                self.desk.session.controls.events.problem(message.clone());
+                Err(Outcome::Error { message })
             }
-            returned.push(typed);
+            _ => Err(Outcome::Stopped),
         }
-        self.desk.session.give_back(returned);
-        self.desk.session.store_draft();
-        delivered
     }
 
-    async fn compact(&self, model: &Model, focus: &str) -> Result<(), String> {
-        let has_summarised = self.summarise(model, focus).await.map_err(|error| error.to_string())?;
-        has_summarised.then_some(()).ok_or("There is nothing to summarise yet.".into())
+    /// A message that does not go out returns to the user with those behind it, which may build on it.
+    async fn send_or_give_back<T>(
+        &self,
+        submission: &Submission,
+        sending: impl Future<Output = Result<T, String>>,
+    ) -> Result<T, Outcome> {
+        let (session, sent) = (&self.desk.session, self.attempt(sending).await);
+        if sent.is_err() {
+            let behind = session.controls.take_queue();
+            session.give_back([submission].into_iter().chain(&behind).map(|unsent| unsent.text.to_string()).collect());
+        }
+        session.store_draft();
+        sent
     }
 
-    /// Gives the command of a `/run`.
-    async fn deliver(&self, submission: &Submission) -> Result<Option<String>, String> {
+    /// `None` after a `/compact`, which needs no reply.
+    async fn deliver_or_compact(&self, submission: &Submission, model: &Model) -> Result<Option<Delivery>, String> {
+        match slash::built_in(&submission.text.to_string()) {
+            Some((command, focus)) if command.action == Action::Compact => {
+                let has_summarised = self.summarise(model, focus).await.map_err(|error| error.to_string())?;
+                has_summarised.then_some(None).ok_or("There is nothing to summarise yet.".into())
+            }
+            _ => self.deliver(submission).await.map(Some),
+        }
+    }
+
+    async fn deliver(&self, submission: &Submission) -> Result<Delivery, String> {
         let (Desk { services, setup, session }, stop) = (self.desk, self.stop);
-        if slash::is_rewrite(&submission.text.to_string()) {
-            let rewrite = self.begin_rewrite(submission.selection.as_ref()).await?;
-            *self.rewrite.lock().expect("nothing panics while holding it") = Some(rewrite);
-        }
+        let rewrite = match slash::is_rewrite(&submission.text.to_string()) {
+            true => Some(self.begin_rewrite(submission.selection.as_ref()).await?),
+            false => None,
+        };
         // Nothing else runs in this turn meanwhile, and a stop ends it.
         let mut guidance = std::mem::take(&mut *self.guidance());
         let snapshot = self.desk.gatherer(stop).snapshot(submission, &mut guidance).await;
@@ -167,7 +163,7 @@ impl<'a> Turn<'a> {
                 format!("{}{}", if status.profile == AUTO { "Auto: " } else { "" }, snapshot.profile.item.name);
         });
         self.guidance().snapshot = Some(snapshot);
-        Ok(command)
+        Ok(Delivery { command, rewrite })
     }
 
     /// As if the model had asked for it, so that it passes the gate and the model sees its result.

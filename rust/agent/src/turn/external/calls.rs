@@ -1,11 +1,12 @@
 //! Turns what an agent reports into the session's records.
 
 use hypex_workspace::diff::Patch;
-use hypex_workspace::{Access, text};
+use hypex_workspace::{Access, PathError, text};
 use serde_json::{Value, json};
 
 use super::Exchange;
 use crate::acp::items;
+use crate::desk::Desk;
 use crate::tools::{self, Risk};
 use crate::{Record, RunMode, ToolResult, ToolStatus};
 
@@ -28,10 +29,15 @@ impl Call {
 
     pub fn risk(&self) -> Risk {
         match self.kind() {
+            _ if self.changes_files() => Risk::High,
             "read" | "search" | "think" => Risk::Reads,
             "fetch" => Risk::Sends,
             _ => Risk::High,
         }
+    }
+
+    fn changes_files(&self) -> bool {
+        ["edit", "delete", "move"].contains(&self.kind()) || self.diffs().next().is_some()
     }
 
     pub fn title(&self) -> String {
@@ -40,6 +46,12 @@ impl Call {
 
     pub fn command(&self) -> Option<&str> {
         self.fields["rawInput"]["command"].as_str().filter(|_| self.kind() == "execute")
+    }
+
+    /// Where its command runs, if it says so. Each agent has its own word for that.
+    pub fn folder(&self) -> Option<&str> {
+        let named = ["cwd", "workdir", "dir_path", "directory"].map(|name| self.fields["rawInput"][name].as_str());
+        self.command().and(named.into_iter().flatten().next())
     }
 
     /// Path, old text and new text.
@@ -71,6 +83,8 @@ impl Exchange<'_> {
                 session.controls.set_activity("Thinking");
                 session.record(Record::Reasoning { text });
             }
+            // It would start a call that never ends.
+            ("tool_call_update", _) if self.ended.contains(&update["toolCallId"].to_string()) => {}
             ("tool_call" | "tool_call_update", _) => self.follow_call(&update).await,
             ("plan", _) => self.record_plan(&update["entries"]),
             ("current_mode_update" | "config_option_update", _) => self.turn.desk.show_agent_mode(),
@@ -80,6 +94,8 @@ impl Exchange<'_> {
 
     /// Lays an update over what is known of its call, and gives that call's place.
     pub(super) fn merge_call(&mut self, update: &Value) -> usize {
+        // Some models use an id again.
+        self.ended.remove(&update["toolCallId"].to_string());
         let known = self.calls.iter().position(|call| call.fields["toolCallId"] == update["toolCallId"]);
         let place = known.unwrap_or(self.calls.len());
         self.calls.extend(known.is_none().then(Call::default));
@@ -101,34 +117,51 @@ impl Exchange<'_> {
             _ => return controls.set_activity(&format!("Running {}", self.calls[place].title())),
         };
         let (call, name, mode) = (self.calls.remove(place), &self.link.program.name, *controls.mode.borrow());
+        self.ended.insert(call.fields["toolCallId"].to_string());
         if call.risk().modifies() {
             self.guard.reload_buffers().await;
         }
-        let changes_files = ["edit", "delete", "move"].contains(&call.kind());
         let was_unasked = status == ToolStatus::Done && !call.was_asked && !self.files.went_through_hypex(&call);
-        let workspace = &self.turn.desk.setup.workspace;
-        // Some agents keep their plan in a file of their own.
-        let is_here = call.paths().any(|path| workspace.resolve(path, Access::Read).is_ok());
-        let is_notable = was_unasked && (changes_files || call.kind() == "execute");
+        let is_notable = was_unasked && (call.changes_files() || call.kind() == "execute");
+        let breach = self.breach_of_plan(&call).filter(|_| was_unasked && mode == RunMode::Plan);
         self.record_call(call, status);
-        if was_unasked && changes_files && is_here && mode == RunMode::Plan {
-            self.breach = Some(format!("{name} changed a file in Plan mode, so it was stopped. Undo takes that back."));
+        if let Some(breach) = breach {
+            self.breach = Some(format!("{name} {breach}"));
         } else if is_notable && mode == RunMode::Approve && !std::mem::replace(&mut self.has_said_unasked, true) {
             self.turn.notice(format!("{name} did that unasked, as its own permission settings allow."));
         }
         controls.set_activity(&format!("Waiting for {name}"));
     }
 
+    /// Other files are no breach: some agents keep their plan in a file of their own.
+    fn breach_of_plan(&self, call: &Call) -> Option<&'static str> {
+        let Desk { services, setup, .. } = self.turn.desk;
+        call.paths().filter(|_| call.changes_files()).find_map(|path| {
+            match setup.workspace.resolve(path, Access::Read) {
+                Ok(_) => Some("changed a file in Plan mode, so it was stopped. Undo takes that back."),
+                Err(PathError::Outside { real, .. }) if services.folders.contain(&real) => {
+                    Some("changed Hypex's own files in Plan mode, so it was stopped. Undo does not cover them.")
+                }
+                Err(_) => None,
+            }
+        })
+    }
+
     fn record_call(&self, call: Call, status: ToolStatus) {
         let workspace = &self.turn.desk.setup.workspace;
         let path = call.paths().next().map(|path| workspace.show(path.as_ref()));
-        let is_secret = call.paths().any(|path| workspace.resolve(path, Access::Read).is_ok_and(|file| file.secret));
+        // An agent's own tools reach beyond the workspace.
+        let everywhere = workspace.with_extra_roots(&["/".into()]).expect("the root of all resolves");
+        let is_secret = call.paths().any(|path| everywhere.resolve(path, Access::Read).is_ok_and(|file| file.secret));
         let (name, value) = match (call.command(), path.filter(|_| call.kind() != "search")) {
             (Some(command), _) => ("command", command.into()),
             (_, Some(path)) => ("path", path),
             _ => ("subject", call.title()),
         };
-        let said: Vec<_> = items(&call.fields["content"]).filter_map(|part| part["content"]["text"].as_str()).collect();
+        let said = match is_secret {
+            true => vec!["(A file with secrets.)"],
+            false => items(&call.fields["content"]).filter_map(|part| part["content"]["text"].as_str()).collect(),
+        };
         let patches: Vec<_> = call.patches().map(|(_, patch)| patch).collect();
         let summary = match (status, &patches[..]) {
             (ToolStatus::Done, [patch]) => format!("+{} -{}", patch.added, patch.removed),
@@ -137,11 +170,10 @@ impl Exchange<'_> {
             _ => said.first().map_or("failed".into(), |cause| text::shorten(&text::on_one_line(cause), 200)),
         };
         let patch: String = patches.iter().map(|patch| patch.text.as_str()).collect();
-        let content = if is_secret { "(A file with secrets.)".into() } else { said.join("\n") };
         let result = ToolResult {
             patch: tools::loggable_patch(&patch, is_secret).filter(|patch| !patch.is_empty()),
             line: (name == "path").then(|| call.fields["locations"][0]["line"].as_u64().unwrap_or(1).max(1) as usize),
-            ..ToolResult::new(status, summary, text::without_middle(&content, MAX_RESULT_BYTES))
+            ..ToolResult::new(status, summary, text::without_middle(&said.join("\n"), MAX_RESULT_BYTES))
         };
         self.record_step(call.kind(), json!({ name: value }), call.refusal.clone().unwrap_or(result));
     }

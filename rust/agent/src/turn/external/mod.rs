@@ -3,6 +3,7 @@
 mod calls;
 mod requests;
 
+use std::collections::HashSet;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -13,7 +14,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Turn;
 use super::reply::LOG_INTERVAL;
-use crate::acp::{AgentSession, DEFAULT_MODEL, Incoming, Link};
+use super::rewrite::Rewrite;
+use crate::acp::{AgentSession, Incoming, Link};
 use crate::gate::Guard;
 use crate::prompt::slash::{self, Action};
 use crate::session::{State, spell};
@@ -29,6 +31,8 @@ struct Exchange<'a> {
     link: &'a Link,
     guard: Guard<'a>,
     calls: Vec<calls::Call>,
+    /// The ids of the calls that have been recorded.
+    ended: HashSet<String>,
     files: requests::Files,
     has_said_unasked: bool,
     /// Why Hypex is ending it.
@@ -36,47 +40,38 @@ struct Exchange<'a> {
 }
 
 impl Turn<'_> {
-    pub(super) async fn run_external(&self, choice: &ModelChoice) -> Outcome {
-        let session = &self.desk.session;
-        let (mut queue, mut outcome) = (Vec::new(), Outcome::Done);
-        while outcome == Outcome::Done {
-            queue.extend(session.controls.take_queue());
-            if queue.is_empty() {
-                break;
+    pub(super) async fn run_with_agent(&self, choice: &ModelChoice) -> Outcome {
+        self.guidance().is_for_agent = true;
+        while let Some(submission) = self.desk.session.controls.next_in_queue() {
+            match self.send_to_agent(choice, &submission).await {
+                Outcome::Done => {}
+                outcome => return outcome,
             }
-            outcome = match self.send_to_agent(choice, &queue[0]).await {
-                Ok(outcome) => {
-                    queue.remove(0);
-                    outcome
-                }
-                Err(_) if self.stop.is_cancelled() => Outcome::Stopped,
-                Err(message) => {
-                    session.controls.events.problem(message.clone());
-                    Outcome::Error { message }
-                }
-            };
         }
-        session.give_back(queue.iter().map(|submission| submission.text.to_string()).collect());
-        session.store_draft();
-        outcome
+        Outcome::Done
     }
 
-    /// Fails where the message did not go out.
-    async fn send_to_agent(&self, choice: &ModelChoice, submission: &Submission) -> Result<Outcome, String> {
+    async fn send_to_agent(&self, choice: &ModelChoice, submission: &Submission) -> Outcome {
         let session = &self.desk.session;
         let plans = *session.controls.mode.borrow() == RunMode::Plan;
         session.controls.set_activity(&format!("Starting {}", choice.provider));
-        let mut held = self.stop.run_until_cancelled(session.agent.link.lock()).await.ok_or("")?;
         let preparing = async {
+            let mut held = session.agent.link.lock().await;
             let link = self.desk.connect_agent(&mut held, &choice.provider).await?;
-            self.set_up_agent(link, &choice.model, plans).await?;
-            let blocks = self.compose(link, submission).await?;
-            Ok::<_, String>((link, blocks))
+            link.choose_model(&choice.model).await?;
+            self.choose_agent_mode(link, plans).await?;
+            let composed = self.compose(link, submission).await?;
+            Ok((held, composed))
         };
-        let (link, blocks) = self.stop.run_until_cancelled(preparing).await.ok_or("")??;
+        let (held, (blocks, rewrite)) = match self.send_or_give_back(submission, preparing).await {
+            Ok(prepared) => prepared,
+            Err(outcome) => return outcome,
+        };
 
-        let (guard, (calls, files)) = (Guard::new(self.context("")), Default::default());
-        let mut exchange = Exchange { turn: self, link, guard, calls, files, has_said_unasked: false, breach: None };
+        let link = held.as_ref().expect("it was just connected");
+        let (guard, (calls, ended, files)) = (Guard::new(self.context("")), Default::default());
+        let mut exchange =
+            Exchange { turn: self, link, guard, calls, ended, files, has_said_unasked: false, breach: None };
         let opened = exchange.open_step().await;
         exchange.breach = opened.err().or_else(|| exchange.plan_breach(plans));
         let outcome = if self.stop.is_cancelled() || exchange.breach.is_some() {
@@ -87,24 +82,17 @@ impl Turn<'_> {
             exchange.converse(blocks, plans).await
         };
         self.close_step(exchange.guard).await;
-        let rewrite = self.rewrite.lock().expect("nothing panics while holding it").take();
-        Ok(match (rewrite, outcome) {
+        match (rewrite, outcome) {
             _ if self.stop.is_cancelled() => Outcome::Stopped,
             (Some(rewrite), Outcome::Done) => {
                 self.finish_rewrite(rewrite).await.map_or_else(|message| Outcome::Error { message }, |()| Outcome::Done)
             }
             (_, outcome) => outcome,
-        })
+        }
     }
 
-    async fn set_up_agent(&self, link: &Link, model: &str, plans: bool) -> Result<(), String> {
+    async fn choose_agent_mode(&self, link: &Link, plans: bool) -> Result<(), String> {
         let (name, offers) = (&link.program.name, self.desk.session.agent.offers());
-        if model != DEFAULT_MODEL && model != offers.model.current {
-            if !offers.model.has(model) {
-                return Err(format!("{name} has no model {model}. Choose one with :HypexModel."));
-            }
-            link.select("model", &offers.model, model).await?;
-        }
         let mode = if plans { offers.plan_mode() } else { offers.work_mode() };
         if let Some(mode) = mode.filter(|_| plans != offers.plans()) {
             link.select("mode", &offers.mode, mode).await?;
@@ -119,11 +107,11 @@ impl Turn<'_> {
     }
 
     /// Records the message, and gives what the agent has yet to hear.
-    async fn compose(&self, link: &mut Link, submission: &Submission) -> Result<Vec<Value>, String> {
+    async fn compose(&self, link: &mut Link, submission: &Submission) -> Result<(Vec<Value>, Option<Rewrite>), String> {
         let (session, typed) = (&self.desk.session, submission.text.to_string());
         let compacts = slash::built_in(&typed).is_some_and(|(command, _)| command.action == Action::Compact);
         let is_ours = !compacts && slash::meaning_of(&typed, &self.guidance().catalog).is_ok();
-        let mut blocks = Vec::new();
+        let (mut blocks, mut rewrite) = (Vec::new(), None);
         if !is_ours && session.agent.offers().has_command_for(&typed) {
             // An agent knows its commands only where nothing comes before them.
             let layers = session.read(|state| state.conversation.layers.clone());
@@ -135,7 +123,7 @@ impl Turn<'_> {
             return Err(format!("{} manages its own context, and has no /compact.", link.program.name));
         } else {
             let system_before = session.read(|state| state.conversation.system.clone());
-            self.deliver(submission).await?;
+            rewrite = self.deliver(submission).await?.rewrite;
             let is_blank = std::mem::replace(&mut link.is_blank, false);
             let (untold, retells) = session.read(|state| untold(state, is_blank, &system_before));
             if retells {
@@ -148,7 +136,7 @@ impl Turn<'_> {
         }
         let known = AgentSession { provider: link.program.name.clone(), id: link.session_id.clone() };
         session.record(Record::AgentTurn { session: Some(known).filter(|_| !link.is_blank) });
-        Ok(blocks)
+        Ok((blocks, rewrite))
     }
 
     async fn close_step(&self, guard: Guard<'_>) {

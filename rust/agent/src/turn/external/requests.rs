@@ -1,36 +1,60 @@
 //! What an agent asks of Hypex: permissions, and files as the buffers have them.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agent_client_protocol::{Error, UntypedMessage};
-use hypex_workspace::{Access, WorkspacePath, text};
+use hypex_workspace::{Access, Workspace, edit, text};
 use serde_json::{Value, json};
 
 use super::Exchange;
 use super::calls::Call;
 use crate::acp::items;
 use crate::gate::{self, Guard};
-use crate::tools::{self, Identity, Risk, ToolError};
+use crate::tools::{self, Identity, Prepared, Risk, ToolError};
 use crate::{FileChange, Proposal, RunMode, ToolResult, ToolStatus, files};
 
 const INTERNAL_ERROR: i32 = -32603;
 const NOT_FOUND: i32 = -32002;
 
+/// A card's diffs for one file: each old text, empty for the whole file, and the new one.
+type Edits = Vec<(String, String)>;
+
 #[derive(Default)]
 pub struct Files {
-    /// The fingerprint of each file as the agent last had it from Hypex.
-    known: HashMap<PathBuf, String>,
-    /// The new texts that a card has shown and the user allowed.
-    allowed: Vec<(PathBuf, String)>,
+    /// What a card has shown and the user allowed, until it is written.
+    allowed: Vec<(PathBuf, Edits)>,
     written: HashSet<String>,
 }
 
 impl Files {
     pub fn went_through_hypex(&self, call: &Call) -> bool {
         call.paths().any(|path| self.written.contains(path))
+    }
+
+    fn allow(&mut self, call: &Call, workspace: &Workspace) {
+        let mut by_file = HashMap::<_, Edits>::new();
+        for (path, old, new) in call.diffs() {
+            if let Ok(file) = workspace.resolve(path, Access::Write) {
+                by_file.entry(file.real).or_default().push((old.unwrap_or_default().into(), new.into()));
+            }
+        }
+        self.allowed.extend(by_file);
+    }
+
+    /// A card that showed this very change spares the write a second one.
+    fn take_allowance(&mut self, FileChange { file, before, after, .. }: &FileChange) -> bool {
+        let apply = |bytes: Vec<u8>, (old, new): &(String, String)| match old.is_empty() {
+            true => Some(new.clone().into()),
+            false => edit::replace(&bytes, old, new, true).ok().map(|replacement| replacement.bytes),
+        };
+        let showed_it = |(path, edits): &mut (PathBuf, Edits)| {
+            let shown = || edits.iter().try_fold(before.clone().unwrap_or_default(), apply);
+            *path == file.real && shown().is_some_and(|shown| text::fingerprint(&shown) == text::fingerprint(after))
+        };
+        self.allowed.extract_if(.., showed_it).next().is_some()
     }
 }
 
@@ -54,11 +78,10 @@ impl Exchange<'_> {
         let (name, proposal) = self.proposal_of(&call);
         let verdict =
             self.permit(Identity { name: &name, risk: call.risk() }, &proposal, self.warning_for(&call)).await;
-        let workspace = &self.turn.desk.setup.workspace;
-        let shown = call.diffs().filter_map(|(path, _, new)| {
-            Some((workspace.resolve(path, Access::Write).ok()?.real, text::normalised(new.as_bytes())))
-        });
-        self.files.allowed.extend(shown.filter(|_| verdict.is_ok()));
+        // A command's card shows no diff.
+        if verdict.is_ok() && call.command().is_none() {
+            self.files.allow(&call, &self.turn.desk.setup.workspace);
+        }
         // "Always" is Hypex's to remember. Told to the agent, it would stop asking.
         let kind = if verdict.is_ok() { "allow_once" } else { "reject_once" };
         let option = items(&request["options"]).find(|option| option["kind"] == kind);
@@ -91,10 +114,15 @@ impl Exchange<'_> {
         (format!("agent_{}", call.kind()), Proposal::Act { title: call.title(), detail, language })
     }
 
-    /// No grant covers what is outside the workspace, secret, or steers the agent.
+    /// No grant covers what is outside the workspace, secret or steers the agent, nor a command in another folder.
     fn warning_for(&self, call: &Call) -> Option<String> {
         let (desk, modifies) = (self.turn.desk, call.risk().modifies());
         let is_auto = *desk.session.controls.mode.borrow() == RunMode::Auto;
+        let is_root =
+            |folder: &&str| desk.setup.workspace.resolve(folder, Access::Read).is_ok_and(|it| it.shown == ".");
+        if let Some(folder) = call.folder().filter(|folder| !is_auto && !is_root(folder)) {
+            return Some(format!("It runs in {}.", desk.setup.workspace.show(folder.as_ref())));
+        }
         let access = if modifies && call.command().is_none() { Access::Write } else { Access::Read };
         call.paths().find_map(|path| match desk.setup.workspace.resolve(path, access) {
             Err(error) => Some(format!("Hypex's own tools would refuse this, and undo does not cover it. {error}")),
@@ -122,8 +150,8 @@ impl Exchange<'_> {
         let file = context.setup.workspace.resolve(path, Access::Read)?;
         let (tool, proposal) = (Identity { name: "read_file", risk: Risk::Reads }, Proposal::Read(file.clone()));
         self.permit(tool, &proposal, None).await.map_err(|refusal| refusal.content)?;
-        let Some(bytes) = files::read(context.editor(), &file).await?.bytes else { return Ok(None) };
-        self.files.known.insert(file.real, text::fingerprint(&bytes));
+        let Some(bytes) = files::read_to_send(context.editor(), &file).await?.bytes else { return Ok(None) };
+        self.link.known_files().insert(file.real, text::fingerprint(&bytes));
         // What cannot be sent as it is would come back damaged with the next write.
         let whole = str::from_utf8(text::without_bom(&bytes)).map_err(|_| format!("{} is not UTF-8.", file.shown))?;
         let lines = whole.split_inclusive('\n').skip(line.unwrap_or(1).saturating_sub(1) as usize);
@@ -132,45 +160,41 @@ impl Exchange<'_> {
 
     async fn write(&mut self, path: &str, content: &str) -> Result<(), ToolError> {
         let context = self.turn.context("");
-        let file = context.setup.workspace.resolve(path, Access::Write)?;
-        let current = files::read(context.editor(), &file).await?;
-        let known = self.files.known.get(&file.real);
-        let unless_stale = |file: &WorkspacePath, before: Option<&[u8]>| {
-            let is_stale = known.map_or(current.unsaved, |known| Some(known) != before.map(text::fingerprint).as_ref());
-            match is_stale {
-                true => Err(ToolError(format!("{} has changes that you have not read. Read it again.", file.shown))),
-                false => Ok(content.to_owned()),
-            }
-        };
+        let prepared = tools::prepare_overwrite(path.into(), |_, _| Ok(content.to_owned()), context).await?;
+        let Proposal::Write(change) = prepared.proposal.clone() else { unreachable!("it was prepared as a write") };
         // Some agents write the file themselves as well.
-        if current.bytes.as_deref() == Some(content.as_bytes()) {
-            return Ok(());
+        if change.saves_buffer || change.before.as_ref() != Some(&change.after) {
+            self.admit_write(&change).await?;
+            self.apply_write(prepared, change.saves_buffer).await?;
+            self.files.written.insert(path.into());
         }
-        let prepared = tools::prepare_overwrite(path.into(), unless_stale, context).await?;
-        let tool = Identity { name: "write_file", risk: Risk::High };
-        if !self.take_allowance(&file.real, content) || *context.session.controls.mode.borrow() == RunMode::Plan {
-            self.permit(tool, &prepared.proposal, None).await.map_err(|refusal| refusal.content)?;
-        }
-        if matches!(&prepared.proposal, Proposal::Write(change) if change.saves_buffer) {
-            // In a step of its own, which knows what the user had typed, so that undo gives that back.
-            self.turn.close_step(std::mem::replace(&mut self.guard, Guard::new(context))).await;
-            let result = gate::pass_for_user(prepared, context).await;
-            self.breach = self.open_step().await.err().or(self.breach.take());
-            if result.status != ToolStatus::Done {
-                return Err(ToolError(result.content));
-            }
-        } else {
-            self.guard.as_agents_work(prepared.apply).await?;
-        }
-        let now = files::read(context.editor(), &file).await?;
-        self.files.known.extend(now.bytes.filter(|_| !now.unsaved).map(|bytes| (file.real, text::fingerprint(&bytes))));
-        self.files.written.insert(path.into());
+        self.link.known_files().insert(change.file.real.clone(), text::fingerprint(&change.after));
         Ok(())
     }
 
-    /// A card for the edit spares the write a second one.
-    fn take_allowance(&mut self, real: &Path, content: &str) -> bool {
-        let content = text::normalised(content.as_bytes());
-        self.files.allowed.extract_if(.., |(path, shown)| path == real && content.contains(&*shown)).count() > 0
+    async fn admit_write(&mut self, change: &Arc<FileChange>) -> Result<(), ToolError> {
+        let known = self.link.known_files().get(&change.file.real).cloned();
+        // A file that is gone has nothing to lose.
+        let is_stale = |before: &[u8]| known.map_or(change.saves_buffer, |known| known != text::fingerprint(before));
+        if change.before.as_deref().is_some_and(is_stale) {
+            return Err(ToolError(format!("{} has changes that you have not read. Read it again.", change.file.shown)));
+        }
+        if !self.files.take_allowance(change) || *self.turn.desk.session.controls.mode.borrow() == RunMode::Plan {
+            let (tool, proposal) = (Identity { name: "write_file", risk: Risk::High }, Proposal::Write(change.clone()));
+            self.permit(tool, &proposal, None).await.map_err(|refusal| refusal.content)?;
+        }
+        Ok(())
+    }
+
+    async fn apply_write(&mut self, prepared: Prepared<'_>, saves_buffer: bool) -> Result<(), ToolError> {
+        if !saves_buffer {
+            return self.guard.as_agents_work(prepared.apply).await.map(drop);
+        }
+        // In a step of its own, which knows what the user had typed, so that undo gives that back.
+        let context = self.turn.context("");
+        self.turn.close_step(std::mem::replace(&mut self.guard, Guard::new(context))).await;
+        let result = gate::pass_for_user(prepared, context).await;
+        self.breach = self.open_step().await.err().or(self.breach.take());
+        if result.status == ToolStatus::Done { Ok(()) } else { Err(ToolError(result.content)) }
     }
 }
