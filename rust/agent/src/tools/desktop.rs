@@ -113,7 +113,8 @@ fn scroll<'a>(arguments: Value) -> Result<Prepared<'a>, ToolError> {
     let Scroll { direction, amount, x, y } = parse(arguments)?;
     let (button, notches) =
         (3 + numbered(&["up", "down", "left", "right"], &direction)?, amount.unwrap_or(3).min(MAX_NOTCHES));
-    acting("Scroll", format!("{direction}, {notches} notches"), move |desktop| {
+    let at = x.zip(y).map(|(x, y)| format!(", at {x}, {y}")).unwrap_or_default();
+    acting("Scroll", format!("{direction}, {notches} notches{at}"), move |desktop| {
         desktop.click(x.zip(y).map(Into::into), button, notches)
     })
 }
