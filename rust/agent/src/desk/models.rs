@@ -61,17 +61,19 @@ impl Desk {
                 .or(provider.and_then(|provider| provider.model.clone()));
             (status.effort, status.context_window) = (effort, None);
         });
+        // In a terminal the message comes at once, and `hypex undo` needs no model.
+        let has_time = matches!(self.services.front_end, FrontEnd::Editor);
         if let Some(ModelChoice { provider, model }) = self.agent_in(choice.clone()) {
             self.session.controls.update_status(|status| status.model = Some(model));
             let desk = self.clone();
-            if matches!(self.services.front_end, FrontEnd::Editor) {
+            if has_time {
                 tokio::spawn(async move { desk.start_agent(&provider).await });
             }
             return;
         }
         self.session.agent.release();
         self.show_agent_mode();
-        if name.zip(provider).is_none_or(|(name, provider)| !keys::may_prompt(name, provider)) {
+        if has_time && name.zip(provider).is_none_or(|(name, provider)| !keys::may_prompt(name, provider)) {
             let desk = self.clone();
             tokio::spawn(async move {
                 let Err(problem) = desk.model().await else { return };
