@@ -363,3 +363,25 @@ test("messages that wait for an agent stay in the queue, and come back in order"
   world:command("HypexStop")
   equal({ world:finish(), world:draft() }, { "stopped", "three\n\nfour" })
 end)
+
+test("an agent is not started on a repository's configuration until that very content is trusted", function(world)
+  local question = "Let agent load this repository's files?"
+  local setup = { options = { run_mode = "auto" } }
+  world:write({ [".claude/settings.json"] = "{}", [".opencode/plugins/deep/a.js"] = "1" })
+  script(world)
+  open(world, setup)
+  equal({ world:turn("hello"), world:read(world.home .. "/heard") }, { "error" })
+  world:see(".opencode/plugins/deep/a.js")
+  world:confirm(question, "y")
+  equal({ world:draft(), world:turn("") }, { "hello", "done" })
+  world:quit()
+
+  open(world, setup)
+  equal(world:turn("again"), "done")
+  world:quit()
+
+  world:write({ [".opencode/plugins/deep/a.js"] = "2" })
+  open(world, setup)
+  equal(world:turn("once more"), "error")
+  world:see(question)
+end)

@@ -84,17 +84,17 @@ function M.show(listing)
   })
 end
 
----@param question { grant: { name: string, digest: string }, rows: hypex.Rows }
+---@param question { grant: { name?: string, agent?: string, digest: string }, rows: hypex.Rows }
 function M.ask_for_trust(question)
   local function trust()
-    host.request({
-      request = "mcp",
-      what = { action = "trust", name = question.grant.name, digest = question.grant.digest },
-    })
+    host.request({ request = "trust", grant = question.grant })
   end
-  local warning = "Its commands will run with all your rights, and ${NAME} gives it that variable.\n"
+  local agent = question.grant.agent
+  local warning = agent and "It takes programs to run with all your rights, and what it may do unasked, from:\n"
+    or "Its commands will run with all your rights, and ${NAME} gives it that variable.\n"
   require("hypex.ui.dialog").open({
-    title = "Trust " .. question.grant.name .. "?",
+    title = agent and ("Let %s load this repository's files?"):format(agent)
+      or ("Trust %s?"):format(question.grant.name),
     rows = require("hypex.ui.rows").new():add(warning, "HypexWarning"):extend(question.rows),
     choices = { { key = "y", label = "trust this content", run = trust } },
     is_risky = true,

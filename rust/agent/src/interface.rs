@@ -185,7 +185,7 @@ pub enum Event {
         id: String,
     },
     ShareQuestion(ShareQuestion),
-    /// Whether to start the servers that this text of a repository names.
+    /// Whether a repository may start programs. `text` is its MCP file, or the names of its files for an agent.
     TrustQuestion {
         grant: Grant,
         text: String,

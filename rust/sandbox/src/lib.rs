@@ -75,7 +75,7 @@ pub fn secret(letters: usize) -> String {
 }
 
 /// Secrets are stored and compared as these, so that neither a file nor a clock gives one away.
-pub fn digest(secret: &str) -> String {
+pub fn digest(secret: impl AsRef<[u8]>) -> String {
     Sha256::digest(secret).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

@@ -1,5 +1,6 @@
 //! An external agent's process, and the Agent Client Protocol connection to it.
 
+mod configuration;
 mod offers;
 
 use std::collections::HashMap;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Agent, ByteStreams, Client, UntypedMessage};
+pub use configuration::Configuration;
 use hypex_workspace::text;
 pub use offers::{Offers, Selector, items};
 use serde::{Deserialize, Serialize};
@@ -120,6 +122,7 @@ impl Slot {
         program: Program,
         root: &Path,
         known: Option<AgentSession>,
+        may_start: impl Future<Output = Result<(), String>>,
     ) -> Result<&'a mut Link, String> {
         let known = known.filter(|known| known.provider == program.name).map(|known| known.id);
         link.take_if(|link| {
@@ -128,6 +131,7 @@ impl Slot {
         });
         if link.is_none() {
             *lock(&self.shared) = Shared::default();
+            may_start.await?;
             let mut started = Link::spawn(program, root, self.shared.clone()).await?;
             started.open_session(root, known).await?;
             *link = Some(started);

@@ -2,9 +2,10 @@
 
 use super::Desk;
 use super::interface::{ListItem, Listing};
-use crate::acp::{DEFAULT_MODEL, Link, Program};
+use crate::acp::{Configuration, DEFAULT_MODEL, Link, Program};
+use crate::files::blocking;
 use crate::model::{self, ModelChoice};
-use crate::{Event, RunMode};
+use crate::{Event, FrontEnd, RunMode};
 
 impl Desk {
     /// `None` where that choice, or without one the settings, name a model.
@@ -22,7 +23,26 @@ impl Desk {
         let plans = *self.session.controls.mode.borrow() == RunMode::Plan;
         let program = Program::of(name, &self.setup.settings.providers[name], plans);
         let known = self.session.read(|state| state.agent.clone());
-        self.session.agent.connect(link, program, self.setup.workspace.root(), known).await
+        self.session.agent.connect(link, program, self.setup.workspace.root(), known, self.ask_for_trust(name)).await
+    }
+
+    async fn ask_for_trust(&self, name: &str) -> Result<(), String> {
+        let Some(Configuration { files, grant }) = self.untrusted_configuration(name).await? else { return Ok(()) };
+        self.send(Event::TrustQuestion { grant, text: files.join("\n") });
+        Err(format!(
+            "{name} was not started: it would load this repository's {}. Trust that, and send again.",
+            files[0]
+        ))
+    }
+
+    /// Running the agent from a terminal is the user's own say-so, as with the agent's own program.
+    async fn untrusted_configuration(&self, name: &str) -> Result<Option<Configuration>, String> {
+        if !matches!(self.services.front_end, FrontEnd::Editor) {
+            return Ok(None);
+        }
+        let (name, root, granted) =
+            (name.to_owned(), self.setup.workspace.root().to_owned(), self.services.grants.list()?);
+        Ok(blocking(move || Configuration::of(&name, &root)).await.filter(|found| !granted.contains(&found.grant)))
     }
 
     pub fn show_agent_mode(&self) {
@@ -33,6 +53,10 @@ impl Desk {
     /// Ahead of the first message, so that its commands complete. A turn that has it starts it by itself.
     pub(super) async fn start_agent(&self, name: &str) {
         let Ok(mut link) = self.session.agent.link.try_lock() else { return };
+        // The question waits for a message: nobody has asked for anything yet.
+        if let Ok(Some(_)) = self.untrusted_configuration(name).await {
+            return;
+        }
         match self.connect_agent(&mut link, name).await {
             Ok(_) => self.show_agent_mode(),
             Err(problem) => self.session.controls.events.problem(problem),

@@ -49,6 +49,10 @@ pub enum Request {
     Mcp {
         what: crate::mcp::McpAction,
     },
+    /// Answers a `TrustQuestion`. It holds for the content that was shown, whatever the files have by now.
+    Trust {
+        grant: crate::Grant,
+    },
     /// A file that may hold guidance was saved.
     Recheck,
     /// The word that starts with `/` or `@`. An empty one ends completion.

@@ -56,6 +56,9 @@ impl Desk {
             Request::NewRule { name, like } => self.new_rule(&name, like.map(|path| path.to_string())),
             Request::OpenSteering => self.open_steering(),
             Request::Mcp { what } => self.services.mcp.handle(what, &self.setup, &self.services.grants),
+            Request::Trust { grant } => {
+                self.services.grants.add(&grant).map(|()| self.services.mcp.update(&self.setup, &self.services.grants))
+            }
             Request::Recheck => {
                 self.services.mcp.update(&self.setup, &self.services.grants);
                 self.services.report_faults(&self.setup.library.catalog(), &self.setup.workspace);

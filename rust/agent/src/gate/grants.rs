@@ -35,6 +35,22 @@ pub enum Grant {
         name: String,
         digest: String,
     },
+    /// What a repository has for an external agent, for as long as it has this content.
+    AgentFiles {
+        agent: String,
+        digest: String,
+    },
+}
+
+impl Grant {
+    /// Trust in a file's content ends that in its earlier content.
+    fn replaces(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::McpFile { name, .. }, Self::McpFile { name: other, .. })
+            | (Self::AgentFiles { agent: name, .. }, Self::AgentFiles { agent: other, .. }) => name == other,
+            _ => self == other,
+        }
+    }
 }
 
 impl fmt::Display for Grant {
@@ -46,6 +62,9 @@ impl fmt::Display for Grant {
             Self::Search { host } => write!(formatter, "every search at {host}"),
             Self::Host { host } => write!(formatter, "every page of {host}"),
             Self::McpFile { name, .. } => write!(formatter, "the MCP servers of {name}, until it changes"),
+            Self::AgentFiles { agent, .. } => {
+                write!(formatter, "the repository's files for {agent}, until they change")
+            }
         }
     }
 }
@@ -96,7 +115,7 @@ impl Grants {
         // The replacement inherits this file's private mode.
         open(&self.path)?;
         let mut grants = self.read()?;
-        grants.retain(|other| other != grant);
+        grants.retain(|other| !grant.replaces(other));
         grants.extend(granted.then(|| grant.clone()));
         Ok(StagedFile::new(&self.path, &serde_json::to_vec_pretty(&Stored { format: FORMAT, grants })?)?
             .synced()?

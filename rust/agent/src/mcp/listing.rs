@@ -7,7 +7,7 @@ use super::config::RepositoryFile;
 use super::{MAX_TOOLS, Mcp, Server, Standing};
 use crate::agent::Setup;
 use crate::gate::grants::Grants;
-use crate::{Event, Grant, ListItem, Listing};
+use crate::{Event, ListItem, Listing};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
@@ -16,11 +16,6 @@ pub enum McpAction {
     /// Restarts the server of that name, or asks whether to trust the file.
     Choose {
         name: String,
-    },
-    /// It holds for the content that was shown, whatever the file has by now.
-    Trust {
-        name: String,
-        digest: String,
     },
 }
 
@@ -50,11 +45,6 @@ impl Mcp {
                     self.outlet.send(Event::Info(format!("Restarting {name}.")));
                 }
             },
-            McpAction::Trust { name, digest } => {
-                let is_earlier = |grant: &&Grant| matches!(grant, Grant::McpFile { name: other, .. } if *other == name);
-                granted.iter().filter(is_earlier).try_for_each(|grant| grants.revoke(grant))?;
-                grants.add(&Grant::McpFile { name, digest })?;
-            }
         }
         self.update(setup, grants);
         Ok(())
