@@ -18,6 +18,8 @@ use crate::objects::{Objects, Sink, TEMPORARY};
 use crate::scan::Cache;
 
 const FORMAT: &str = "1";
+/// Often empty, and so lost to cleaners and to some backups.
+const FOLDERS: [&str; 3] = ["objects/pack", "refs/heads", "running"];
 const LOCK_PATIENCE: Duration = Duration::from_secs(180);
 /// The refs have to stay one file each, also after the user's own `git gc` on the store.
 const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n\tpackRefs = false\n";
@@ -98,8 +100,10 @@ impl Store {
         let objects = Objects::open(&self.folder.join("objects"));
         let mut locked = Locked { store: self, objects, limits, generation: String::new(), lock };
         match locked.read_text("hypex-format").as_deref().map(|line| line.split_once(' ').unwrap_or((line, ""))) {
-            Some((FORMAT, generation)) => locked.generation = generation.into(),
-            Some((newer, _)) if !newer.is_empty() => return Err(Error::TooNew(newer.into())),
+            Some((FORMAT, generation)) if FOLDERS.iter().all(|name| locked.path(name).is_dir()) => {
+                locked.generation = generation.into()
+            }
+            Some((newer, _)) if !matches!(newer, "" | FORMAT) => return Err(Error::TooNew(newer.into())),
             _ => locked.initialise()?,
         }
         Ok(locked)
@@ -113,7 +117,7 @@ impl Store {
 
 impl Locked<'_> {
     fn initialise(&mut self) -> Result<()> {
-        for folder in ["objects/pack", "refs/heads", "running"] {
+        for folder in FOLDERS {
             fs::create_dir_all(self.path(folder))?;
         }
         self.write_file("config", CONFIG.as_bytes())?;

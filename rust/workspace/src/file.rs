@@ -51,28 +51,33 @@ pub fn free_name(folder: &Path, stem: &str, extension: &str) -> PathBuf {
 pub struct Stamp {
     inode: u64,
     size: u64,
-    changed: (i64, i64),
+    changed_ns: i64,
 }
 
 impl Stamp {
     pub fn changed_micros(self) -> i64 {
-        self.changed.0 * 1_000_000 + self.changed.1 / 1000
+        self.changed_ns / 1000
     }
 
     pub fn of(path: &Path) -> Option<Self> {
         Some(Self::from(&fs::metadata(path).ok()?))
     }
 
-    /// Old enough that a further change is sure to give another stamp.
     pub fn is_settled(self) -> bool {
-        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-        now.as_micros() as i64 - self.changed_micros() > if self.changed.1 == 0 { 3_000_000 } else { 50_000 }
+        has_settled(self.changed_ns, std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64)
     }
+}
+
+/// Whether a change is old enough that a further one is sure to get another time. Some file systems tick in seconds.
+pub fn has_settled(changed_ns: i64, now_ns: i64) -> bool {
+    let tick_ns = if changed_ns % 10_000_000 == 0 { 3_000_000_000 } else { 50_000_000 };
+    changed_ns.saturating_add(tick_ns) < now_ns
 }
 
 impl From<&Metadata> for Stamp {
     fn from(file: &Metadata) -> Self {
-        Self { inode: file.ino(), size: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
+        let changed_ns = file.ctime().wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec());
+        Self { inode: file.ino(), size: file.len(), changed_ns }
     }
 }
 

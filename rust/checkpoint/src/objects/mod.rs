@@ -42,8 +42,10 @@ impl Objects {
         self.loose.path()
     }
 
+    /// A power cut can leave a loose object empty. That one has to be written again.
     pub fn contains(&self, id: &oid) -> bool {
-        self.packs.iter().any(|pack| pack.index.lookup(id).is_some()) || self.loose.contains(id)
+        self.packs.iter().any(|pack| pack.index.lookup(id).is_some())
+            || self.loose.object_path(id).metadata().is_ok_and(|file| file.len() > 0)
     }
 
     /// Checked against the id, so that damage never reaches the user's files.

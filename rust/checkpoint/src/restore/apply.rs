@@ -1,12 +1,12 @@
 //! Carries a plan out on disk. Each file changes in one rename, and only if it is still as it was planned.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
 use hypex_workspace::file::{self, StagedFile};
 use hypex_workspace::real_path;
@@ -14,9 +14,12 @@ use hypex_workspace::real_path;
 use super::{Plan, PlannedFile, Verdict, Version};
 use crate::effect::Effect;
 use crate::error::{Error, Result};
-use crate::node::{Node, blob_of, is_folder};
+use crate::node::{Facts, Node, blob_of, is_folder};
 use crate::objects::files_in;
 use crate::store::{Locked, Store};
+
+/// A write sets both of a file's times, and a new link only one.
+const SAME_MOMENT_NS: i64 = 100_000_000;
 
 impl Store {
     /// A file that cannot be changed gets the verdict `Failed`, and the others go on.
@@ -24,6 +27,7 @@ impl Store {
         let locked = self.lock(&|| false)?;
         let is_due = |file: &&mut PlannedFile| file.now.disk != file.then.disk && !file.needs_editor();
         let mut files: Vec<_> = plan.files.iter_mut().filter(is_due).collect();
+        let relinked = relinked(&files);
         let mut pass = |deepest_first: bool, work: &dyn Fn(&PlannedFile) -> Result<()>| {
             let count = files.len();
             for position in 0..count {
@@ -39,8 +43,8 @@ impl Store {
             Some(Node::Folder { mode }) => set_mode(&file.path, mode | 0o700),
             _ => Ok(()),
         });
-        pass(true, &remove);
-        pass(false, &|file| create(&locked, file));
+        pass(true, &|file| remove(&locked, file));
+        pass(false, &|file| create(&locked, file, relinked.contains(&file.path)));
         pass(true, &|file| match file.then.disk {
             Some(Node::Folder { mode }) => set_mode(&file.path, mode),
             _ => Ok(()),
@@ -59,26 +63,41 @@ impl Store {
 
 pub fn sweep_staged<'a>(paths: impl Iterator<Item = &'a Path>) {
     let folders: BTreeSet<_> = paths.filter_map(Path::parent).collect();
-    let is_staged =
-        |path: &std::path::PathBuf| path.file_name().is_some_and(|name| file::is_staging_name(name.as_bytes()));
+    let is_staged = |path: &PathBuf| path.file_name().is_some_and(|name| file::is_staging_name(name.as_bytes()));
     folders.into_iter().flat_map(files_in).filter(is_staged).for_each(|leftover| _ = fs::remove_file(leftover));
 }
 
+/// Paths that got their content by becoming a hard link. Writing through one would change the file's other names too.
+fn relinked(files: &[&mut PlannedFile]) -> HashSet<PathBuf> {
+    let mut by_inode = HashMap::<_, Vec<&PlannedFile>>::new();
+    for file in files.iter().filter(|file| file.then.disk.is_some()) {
+        if let Some(now) = file.path.symlink_metadata().ok().filter(|now| now.is_file() && now.nlink() > 1) {
+            by_inode.entry((now.dev(), now.ino())).or_default().push(file);
+        }
+    }
+    by_inode.retain(|_, names| {
+        names.iter().any(|name| name.then.disk != names[0].then.disk)
+            || Facts::of(&names[0].path)
+                .is_some_and(|now| now.changed_ns > now.modified_ns.saturating_add(SAME_MOMENT_NS))
+    });
+    by_inode.into_values().flatten().map(|file| file.path.clone()).collect()
+}
+
 /// Clears away what no rename can replace.
-fn remove(file: &PlannedFile) -> Result<()> {
+fn remove(locked: &Locked<'_>, file: &PlannedFile) -> Result<()> {
     match (file.now.disk, file.then.disk) {
         (Some(Node::Folder { mode }), then) if !is_folder(then) => {
             Ok(fs::remove_dir(&file.path).inspect_err(|_| _ = set_mode(&file.path, mode))?)
         }
         (now, then) if blob_of(now).is_some() && blob_of(then).is_none() => {
-            check_unchanged(file)?;
+            check_unchanged(locked, file)?;
             Ok(fs::remove_file(&file.path)?)
         }
         _ => Ok(()),
     }
 }
 
-fn create(locked: &Locked<'_>, file: &PlannedFile) -> Result<()> {
+fn create(locked: &Locked<'_>, file: &PlannedFile, is_relinked: bool) -> Result<()> {
     let Some(folder) = file.path.parent().filter(|_| file.then.disk.is_some()) else { return Ok(()) };
     if real_path(folder)? != folder {
         return Err(refusal("a folder on its way has become a link"));
@@ -86,19 +105,20 @@ fn create(locked: &Locked<'_>, file: &PlannedFile) -> Result<()> {
     match locked.version(file.then.disk)? {
         Version::File { mode, .. } if matches!(file.now.disk, Some(Node::File { id, .. }) if blob_of(file.then.disk) == Some(id)) =>
         {
-            check_unchanged(file)?;
+            check_unchanged(locked, file)?;
             set_mode(&file.path, mode)
         }
         Version::File { bytes, mode } => {
-            let staged = StagedFile::new(&file.path, &bytes)?.with_mode(mode)?;
-            check_unchanged(file)?;
+            let mut staged = StagedFile::new(&file.path, &bytes)?.with_mode(mode)?;
+            staged.in_place &= !is_relinked;
+            check_unchanged(locked, file)?;
             Ok(staged.commit()?)
         }
         Version::Link(target) => {
             fs::create_dir_all(folder)?;
             let link =
                 file::staging().make_in(folder, |path| std::os::unix::fs::symlink(OsStr::from_bytes(&target), path))?;
-            check_unchanged(file)?;
+            check_unchanged(locked, file)?;
             Ok(link.persist(&file.path).map_err(|failed| failed.error)?)
         }
         _ if file.path.is_symlink() => Err(refusal("it has become a link")),
@@ -106,9 +126,16 @@ fn create(locked: &Locked<'_>, file: &PlannedFile) -> Result<()> {
     }
 }
 
-fn check_unchanged(file: &PlannedFile) -> Result<()> {
+fn check_unchanged(locked: &Locked<'_>, file: &PlannedFile) -> Result<()> {
     let is_gone_as_planned = blob_of(file.now.disk).is_none() && file.path.symlink_metadata().is_err();
-    if is_gone_as_planned || file.is_as_planned() { Ok(()) } else { Err(refusal("it changed at that very moment")) }
+    // Restoring another name of a hard-linked file changes this one's stamp, and perhaps its content.
+    if is_gone_as_planned
+        || file.is_as_planned()
+        || [file.now.disk, file.then.disk].contains(&locked.capture(&file.key)?.0)
+    {
+        return Ok(());
+    }
+    Err(refusal("it changed at that very moment"))
 }
 
 fn set_mode(path: &Path, mode: u32) -> Result<()> {

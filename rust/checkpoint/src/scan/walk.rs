@@ -193,7 +193,8 @@ impl<'a> Walk<'a> {
         mut rules: Rules<'_>,
     ) -> Result<Node> {
         let is_as_before = self.phase == Phase::Closing && entry.folder.is_some();
-        let is_ignored = entry.ignored(path, true, rules);
+        // People ignore an inner repository to keep the outer one's status clean, not because it can be built again.
+        let is_ignored = entry.ignored(path, true, rules) && !path.join(".git").exists();
         let is_wanted = is_as_before
             || !(is_ignored && !entry.tracked(path, rules)
                 || *entry.name == *b".git"
@@ -253,9 +254,7 @@ impl<'a> Walk<'a> {
 
     /// `None` for what is so fresh that it could change again without its time changing.
     fn settled_stamp(&self, facts: Facts) -> Option<u64> {
-        let has_whole_seconds = facts.changed_ns % 10_000_000 == 0;
-        let tick_ns = if has_whole_seconds { 3_000_000_000 } else { 50_000_000 };
-        (facts.changed_ns + tick_ns < self.started_ns).then(|| facts.stamp())
+        hypex_workspace::file::has_settled(facts.changed_ns, self.started_ns).then(|| facts.stamp())
     }
 
     /// Hypex's own files and Neovim's swap files belong to no step.

@@ -30,6 +30,34 @@ fn inner_repositories_are_covered_and_never_touched() {
 }
 
 #[test]
+fn an_inner_repository_is_covered_though_the_outer_one_ignores_it() {
+    let world = World::new("git init -q; echo api >.gitignore; git init -q api; echo 1 >api/a");
+    world.assert_undoes("echo 2 >api/a");
+}
+
+#[test]
+fn a_hard_link_never_carries_a_restore_into_another_file() {
+    let world = World::new("echo A >a; echo B >b; echo C >c; ln c twin; touch -t 200001010000 a b");
+    world.assert_undoes("ln -f a b");
+    world.assert_undoes("echo new >a; ln -f a b");
+    world.assert_undoes("ln a one; ln a two");
+    world.assert_undoes("echo more >>c");
+    world.shell("test c -ef twin");
+}
+
+#[test]
+fn a_store_that_lost_folders_or_was_cut_by_a_power_failure_takes_new_snapshots() {
+    for damage in ["find . -type d -empty -delete", "rm -r objects", "for f in objects/??/*; do : >$f; done"] {
+        let mut world = World::new("echo 1 >f; echo g >g");
+        world.step("echo 2 >f");
+        world.shell(&format!("cd ../data/checkpoints; {damage}"));
+        world.store = world.another_store();
+        let effect = world.step("echo 3 >f; rm g");
+        assert_eq!((world.undo(&effect), world.shell("cat f g")), (vec![], "2\ng\n".into()), "{damage}");
+    }
+}
+
+#[test]
 fn a_repository_without_commits_spoils_nothing() {
     let world = World::new("echo 1 >f");
     world.step("echo 2 >f; git init -q sub");
