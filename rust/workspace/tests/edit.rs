@@ -24,6 +24,9 @@ fn line_endings_follow_the_file() {
     check(b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "a\nB\nc\nd", b"a\r\nB\nc\r\nd\n");
     check(b"a\r\nb\nc\r\nd\n", "a\nb\nc\n", "new\na\nb\nc\n", b"new\r\na\r\nb\nc\r\nd\n");
     check(b"a\r\nb\nc\r\nd\n", "a\nb\nc\n", "b\nc\n", b"b\nc\r\nd\n");
+    check(b"a\r\nb\nc\n", "a", "a\nz", b"a\r\nz\r\nb\nc\n");
+    check(b"a\rb\rc\r", "a\nb", "x\ny\nz", b"x\ry\rz\rc\r");
+    check(b"a\rb\rc\r", "b\rc", "c", b"a\rc\r");
 }
 
 #[test]
@@ -70,6 +73,8 @@ fn anything_less_certain_is_refused() {
 #[test]
 fn replace_all_takes_every_exact_match() {
     assert_eq!(replace(b"a b\r\na\r\n", "a", "x\ny", true).unwrap().bytes, b"x\r\ny b\r\nx\r\ny\r\n");
+    let refusal = replace(b"\tgo()\n\tgo()\n", "    go()", "    stop()", true).unwrap_err().to_string();
+    assert!(refusal.contains("reads:\n\tgo()"), "{refusal}");
 }
 
 #[test]

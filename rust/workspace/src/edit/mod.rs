@@ -36,7 +36,8 @@ pub enum EditError {
 
 /// `old` has to match exactly, apart from how lines end or, if it then matches once, how they are indented.
 pub fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Result<Replacement, EditError> {
-    let [old, new] = [old, new].map(|piece| piece.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+    let view = View::of(file);
+    let [old, new] = [old, new].map(|piece| view.normalised(piece));
     if old.is_empty() {
         return Err(EditError::EmptyTarget);
     }
@@ -44,7 +45,6 @@ pub fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Result<Replaceme
         return Err(EditError::NoChange);
     }
     check_encoding(file, &new)?;
-    let view = View::of(file);
     let (matches, new) = find(&view.text, &old, new, all)?;
     file::check_size((matches.len() * new.len()) as u64).map_err(|_| EditError::TooLarge)?;
     let replaced = matches.iter().map(|range| view.text[range.clone()].to_vec()).collect();
@@ -58,7 +58,7 @@ pub fn overwrite(file: &[u8], content: &str) -> Result<Vec<u8>, EditError> {
     if view.text.is_empty() || content.is_empty() {
         return Ok(content.into());
     }
-    let mut content = content.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let mut content = view.normalised(content);
     match (view.text.ends_with(b"\n"), content.ends_with('\n')) {
         (true, false) => content.push('\n'),
         (false, true) => drop(content.pop()),
@@ -91,7 +91,7 @@ fn find(text: &[u8], old: &str, new: String, all: bool) -> Result<(Vec<Range<usi
         {
             return Ok((loose, fitted));
         }
-        if matches.is_empty() && loose.len() > 1 {
+        if matches.is_empty() && loose.len() > 1 && !all {
             return Err(ambiguous(text, &loose));
         }
     }
@@ -121,13 +121,21 @@ struct View<'a> {
     text: Vec<u8>,
     /// Offsets in `text` of the newlines that are CRLF in the file.
     crlf: Vec<usize>,
+    /// Every line ends in CR alone.
+    is_mac: bool,
 }
 
 impl<'a> View<'a> {
     fn of(file: &'a [u8]) -> Self {
         let body = text::without_bom(file);
         let crlf = body.find_iter("\r\n").enumerate().map(|(earlier, offset)| offset - earlier).collect();
-        Self { file, text: body.replace("\r\n", "\n"), crlf }
+        let is_mac = !body.contains(&b'\n') && body.contains(&b'\r');
+        Self { file, text: body.replace(if is_mac { "\r" } else { "\r\n" }, "\n"), crlf, is_mac }
+    }
+
+    fn normalised(&self, piece: &str) -> String {
+        let piece = piece.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        if self.is_mac { piece.replace('\r', "\n") } else { piece }
     }
 
     fn file_offset(&self, offset: usize) -> usize {
@@ -136,13 +144,17 @@ impl<'a> View<'a> {
     }
 
     fn splice(&self, matches: &[Range<usize>], new: &[u8]) -> Vec<u8> {
-        let usual_ending = text::line_ending(self.file);
+        let usual_ending = if self.is_mac { b"\r" } else { text::line_ending(self.file) };
+        let mut newlines = self.file.find_iter("\n").peekable();
         let mut bytes = Vec::with_capacity(self.file.len() + new.len());
         let mut copied = 0;
         for range in matches {
             let (start, end) = (self.file_offset(range.start), self.file_offset(range.end));
             bytes.extend_from_slice(&self.file[copied..start]);
-            push_with_endings(&mut bytes, &self.file[start..end], new, usual_ending);
+            while newlines.next_if(|&newline| newline < end).is_some() {}
+            let own_ending =
+                newlines.peek().map(|&newline| text::line_ending(&self.file[newline.saturating_sub(1)..=newline]));
+            push_with_endings(&mut bytes, &self.file[start..end], new, own_ending.unwrap_or(usual_ending));
             copied = end;
         }
         bytes.extend_from_slice(&self.file[copied..]);
@@ -151,11 +163,11 @@ impl<'a> View<'a> {
 }
 
 /// Lines that `new` keeps, or changes in place, keep their endings; added lines end as their neighbours do.
-fn push_with_endings(bytes: &mut Vec<u8>, old: &[u8], new: &[u8], usual_ending: &'static [u8]) {
+fn push_with_endings(bytes: &mut Vec<u8>, old: &[u8], new: &[u8], own_ending: &'static [u8]) {
     let ending_of = |line: &[u8]| line.ends_with(b"\n").then(|| text::line_ending(line));
     let old_endings: Vec<_> = old.lines_with_terminator().filter_map(ending_of).collect();
     let new_lines: Vec<_> = new.split_str("\n").collect();
-    let mut endings = vec![old_endings.first().copied().unwrap_or(usual_ending); new_lines.len()];
+    let mut endings = vec![old_endings.first().copied().unwrap_or(own_ending); new_lines.len()];
     if old_endings.iter().any(|&ending| ending != old_endings[0]) {
         let old_lines: Vec<_> = old.split_str("\n").map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
         let mut hunks = diff::hunks(&old_lines, &new_lines).into_iter().peekable();
