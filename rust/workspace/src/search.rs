@@ -54,9 +54,11 @@ pub fn search(workspace: &Workspace, query: &Query<'_>) -> Result<Hits, SearchEr
     let matcher =
         RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(query.pattern)?;
     let mut glob = OverrideBuilder::new(workspace.root());
-    if let Some(pattern) = query.glob.map(|glob| glob.trim().trim_start_matches("./")).filter(|glob| !glob.is_empty()) {
-        let is_folder = workspace.root().join(pattern).is_dir();
-        glob.add(&if is_folder { format!("{}/**", pattern.trim_end_matches('/')) } else { pattern.to_owned() })?;
+    let pattern = Path::new(query.glob.unwrap_or_default().trim().trim_start_matches("./"));
+    match workspace.show(pattern).trim_end_matches('/') {
+        "." | "" => {}
+        folder if workspace.root().join(folder).is_dir() => _ = glob.add(&format!("{folder}/**"))?,
+        pattern => _ = glob.add(pattern)?,
     }
     let search = Search { workspace, query, matcher, glob: glob.build()?, found: Mutex::default(), full: false.into() };
 

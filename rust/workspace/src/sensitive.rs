@@ -6,6 +6,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 const SECRET_NAMES: &[&str] = &[
+    ".dev.vars",
     ".env",
     ".envrc",
     ".git-credentials",
@@ -13,6 +14,7 @@ const SECRET_NAMES: &[&str] = &[
     ".npmrc",
     ".pgpass",
     ".pypirc",
+    "_netrc",
     "id_dsa",
     "id_ecdsa",
     "id_ed25519",
@@ -21,6 +23,7 @@ const SECRET_NAMES: &[&str] = &[
 const SECRET_SUFFIXES: &[&str] = &[".env", ".jks", ".key", ".keystore", ".p12", ".pem", ".pfx", ".ppk"];
 const SECRET_PLACES: &[&str] = &["/.aws/credentials/", "/.docker/config.json/", "/.gnupg/", "/.kube/config/", "/.ssh/"];
 const TEMPLATE_SUFFIXES: &[&str] = &[".dist", ".example", ".sample", ".template"];
+const COPY_SUFFIXES: &[&str] = &[" copy", ".backup", ".bak", ".local", ".old", ".orig", ".save"];
 const STEERING_PLACES: &[&str] = &[
     "/.agents/",
     "/.claude/",
@@ -36,12 +39,13 @@ const STEERING_PLACES: &[&str] = &[
 
 pub fn has_secret_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let name = name.trim_end_matches('~');
-    let ends_in = |suffixes: &[&str]| suffixes.iter().any(|suffix| name.ends_with(suffix));
+    let name = name.trim_matches(['~', '#']);
+    let original = COPY_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
+    let ends_in = |name: &str, suffixes: &[&str]| suffixes.iter().any(|suffix| name.ends_with(suffix));
     let env_variant = [".env.", ".env-", ".env_"].iter().any(|prefix| name.starts_with(prefix));
-    SECRET_NAMES.contains(&name)
-        || ends_in(SECRET_SUFFIXES)
-        || (env_variant && !ends_in(TEMPLATE_SUFFIXES))
+    SECRET_NAMES.contains(&original)
+        || ends_in(original, SECRET_SUFFIXES)
+        || (env_variant && !ends_in(name, TEMPLATE_SUFFIXES))
         || passes_through(path, SECRET_PLACES)
 }
 
@@ -59,7 +63,9 @@ pub fn shows_private_key(text: &[u8]) -> bool {
         let line = crate::text::without_bom(line);
         let line = line.strip_prefix(b"+").unwrap_or(line).trim_start();
         line.starts_with(b"-----") && line.contains_str("-----BEGIN ")
-            || line.contains_str("\"private_key\": \"-----BEGIN ")
+            || line
+                .split_once_str("\"private_key\":")
+                .is_some_and(|(_, value)| value.trim_start().starts_with(b"\"-----BEGIN "))
     };
     text.contains_str("PRIVATE KEY") && text.lines().any(|line| line.contains_str("PRIVATE KEY") && begins_key(line))
 }

@@ -61,11 +61,18 @@ fn git_folders_are_never_written() {
 
 #[test]
 fn secrets_are_known_by_name_link_or_content() {
-    let (_folder, workspace) = fixture(&[(".env", ""), ("deploy", "-----BEGIN OPENSSH PRIVATE KEY-----\n")]);
+    let (_folder, workspace) = fixture(&[
+        (".env", ""),
+        ("deploy", "-----BEGIN OPENSSH PRIVATE KEY-----\n"),
+        ("account.json", r#"{"private_key":"-----BEGIN PRIVATE KEY-----"}"#),
+    ]);
     symlink(".env", workspace.root().join("notes")).unwrap();
     let is_secret = |path: &&str| workspace.resolve(path, Access::Read).unwrap().secret;
     assert!([".env", "a/.ENV.local", "prod.env", "notes", "deploy", "tls/site.key", ".ssh/x"].iter().all(is_secret));
-    assert!(![".env.example", "env.rs", "id_rsa.pub", "keys.md", ".env/bin/activate"].iter().any(is_secret));
+    assert!(["#.env#", ".env copy", "app.env.local", ".netrc.bak", ".dev.vars", "account.json"].iter().all(is_secret));
+    assert!(
+        ![".env.example", "app.env.ts", "env.rs", "id_rsa.pub", "keys.md", ".env/bin/activate"].iter().any(is_secret)
+    );
 }
 
 #[test]
@@ -83,10 +90,10 @@ fn search_sees_unsaved_text_but_no_secret_or_ignored_file() {
         [("src/a.rs", "\nTOKEN typed"), ("src/new.rs", "TOKEN"), (".env.local", "TOKEN"), ("../out", "TOKEN")];
     let in_source = ["src/a.rs:2:TOKEN typed", "src/new.rs:1:TOKEN"];
     assert_eq!(grep(&workspace, "TOKEN", None, &unsaved), [&[".github/ci.yml:1:TOKEN"][..], &in_source].concat());
-    for glob in ["*.rs", "src", "./src/**"] {
+    for glob in ["*.rs", "src", "./src/**", workspace.root().join("src").to_str().unwrap()] {
         assert_eq!(grep(&workspace, "TOKEN", Some(glob), &unsaved), in_source);
     }
-    assert_eq!(grep(&workspace, "^TOKEN$", None, &[]), [".github/ci.yml:1:TOKEN"]);
+    assert_eq!(grep(&workspace, "^TOKEN$", Some("."), &[]), [".github/ci.yml:1:TOKEN"]);
     assert!(grep(&workspace, "TOKEN", Some(".env"), &[]).is_empty());
 }
 
