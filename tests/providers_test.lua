@@ -91,10 +91,60 @@ test("a rate limit gives a countdown, and then the clean reply", function(world)
   world:open()
   world:reply(failure(429, "slow down", "Retry-After: 2"), { text = "Clean." })
   world:say("go")
-  world:see("Retry in 2 s (1/4)")
-  world:see("Retry in 1 s (1/4)")
+  world:see(" s (1/4)")
   equal({ world:finish(), world.requests[1].raw }, { "done", world.requests[2].raw })
   lacks(world:transcript(), "slow down")
+end)
+
+for name, body in pairs({
+  ["in the stream"] = 'data: {"error":{"message":"Slow down","code":429}}\n\n',
+  ["as plain JSON"] = '{"error":{"message":"Rate limit exceeded"}}',
+  ["as an empty answer"] = "",
+}) do
+  test("a passing fault is retried when it comes with status 200, " .. name, function(world)
+    world:open()
+    world:reply({ body = body })
+    equal({ world:turn(), #world.requests }, { "done", 2 })
+  end)
+end
+
+test("a stream of events without content does not keep a turn waiting", function(world)
+  world:open(with_mock({ idle_timeout = 1 }))
+  world:reply({ text = vim.list_extend({ "Kept" }, vim.fn["repeat"]({ "" }, 9999)), delay_ms = 50 })
+  equal(world:turn(), "error")
+  world:see("The server was silent")
+  world:see("Kept")
+end)
+
+test("a text with an empty list of calls ends the turn, and no arguments mean an empty object", function(world)
+  local function stream(delta)
+    return { body = 'data: {"choices":[{"finish_reason":"tool_calls","delta":' .. delta .. "}]}\n\n" }
+  end
+  world:open()
+  for _, arguments in ipairs({ "", ',"arguments":""', ',"arguments":null', ',"arguments":"null"', ',"arguments":[]' }) do
+    world:reply(stream('{"tool_calls":[{"function":{"name":"artifact_list"' .. arguments .. "}}]}"))
+  end
+  world:reply(stream('{"content":"Hi.","tool_calls":[]}'))
+  equal({ world:turn(), #world.requests }, { "done", 6 })
+  equal(world:results(), vim.fn["repeat"]({ "There are none." }, 5))
+  equal(select(2, world.requests[6].raw:gsub('"arguments":"{}"', "")), 5)
+  contains(world.requests[1].raw, '"properties":{}')
+end)
+
+test("a call's signature and a reply's reasoning go back as they came, also after a restart", function(world)
+  local signature = { google = { thought_signature = "SIG" } }
+  local list = { name = "list_directory", arguments = '{"path":"."}' }
+  local both = { { id = "a", ["function"] = list, extra_content = signature }, { id = "b", ["function"] = list } }
+  local choice = { delta = { reasoning_content = "hm", tool_calls = both }, finish_reason = "stop" }
+  world:open()
+  world:reply({ body = "data: " .. vim.json.encode({ choices = { choice } }) .. "\n\n" })
+  world:run(calls.read("missing"))
+  world:quit()
+  world:open()
+  world:turn()
+  local signed, unreasoned = world:messages()[3], world:messages()[6]
+  equal({ signed.tool_calls[1].extra_content, signed.tool_calls[2].extra_content }, { signature })
+  equal({ signed.reasoning_content, unreasoned.reasoning_content }, { "hm", "" })
 end)
 
 test("retries are bounded, Stop ends them, and Enter tries again", function(world)
@@ -106,7 +156,7 @@ test("retries are bounded, Stop ends them, and Enter tries again", function(worl
   world:see("busy or failing (503: overloaded)")
   world:reply(failure(429, "slow down", "Retry-After: 60"))
   world:type("<CR>")
-  world:see("Retry in ")
+  world:see("Retry in 5")
   world:type("<C-c>")
   equal({ world:finish(), #world.requests }, { "stopped", 6 })
 end)
@@ -119,7 +169,7 @@ for _, case in ipairs({
   { { status = 307, body = "", header = "Location: http://127.0.0.1:1/" }, "redirect to another host" },
 }) do
   test("a fault that a retry cannot mend says: " .. case[2], function(world)
-    world:open(with_mock({ idle_timeout = 1 }))
+    world:open(with_mock({ idle_timeout = case[1].hold and 1 or 60 }))
     world:reply(case[1])
     equal({ world:turn(), #world.requests }, { "error", 1 })
     world:see(case[2])

@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 const MAX_MESSAGE_CHARS: usize = 400;
+const MAX_PAIRED_BYTES: usize = 2000;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -63,6 +64,10 @@ impl Error {
             _ if is_passing => {
                 Self::Busy { message: format!("{status}: {message}"), retry_after: retry_after(header, &json) }
             }
+            _ if message.contains("reasoning_content") => Self::Refused {
+                status,
+                message: format!("{message} (the option echo_reasoning says whether that is sent)"),
+            },
             _ => Self::Refused { status, message },
         }
     }
@@ -70,11 +75,12 @@ impl Error {
     pub(crate) fn in_stream(error: &Value) -> Self {
         let whole = error.to_string();
         let message = one_line(message_in(error).unwrap_or(&whole));
+        let status = ["/code", "/error/code"].iter().find_map(|place| error.pointer(place)?.as_u64());
+        let is_busy = matches!(status, Some(429 | 502..=529))
+            || BUSY_MARKERS.iter().any(|marker| whole.to_lowercase().contains(marker));
         match Self::by_marker(&message, &whole) {
             Some(error) => error,
-            None if BUSY_MARKERS.iter().any(|marker| whole.contains(marker)) => {
-                Self::Busy { message, retry_after: None }
-            }
+            None if is_busy => Self::Busy { message, retry_after: None },
             None => Self::InStream(message),
         }
     }
@@ -115,17 +121,19 @@ impl Error {
     fn by_marker(message: &str, body: &str) -> Option<Self> {
         let (body, message) = (body.to_lowercase(), message.to_owned());
         let mentions = |markers: &[&str]| markers.iter().any(|marker| body.contains(marker));
+        // A long answer quotes the request, where any two words can meet.
+        let pairs = |(one, other)| body.len() <= MAX_PAIRED_BYTES && mentions(one) && mentions(other);
         let number_after = |marker: &&str| {
             body.split_once(marker)?.1.trim_start().split(|char: char| !char.is_ascii_digit()).next()?.parse().ok()
         };
         Some(match () {
             () if mentions(BAD_KEY_MARKERS) => Self::BadKey(message),
             () if mentions(NO_QUOTA_MARKERS) => Self::NoQuota(message),
-            () if mentions(OVERFLOW_MARKERS) => {
+            () if mentions(OVERFLOW_MARKERS) || pairs(OVERFLOW_PAIRS) => {
                 Self::ContextOverflow { message, window: WINDOW_MARKERS.iter().find_map(number_after) }
             }
             () if mentions(NO_TOOLS_MARKERS) => Self::ToolsUnsupported(message),
-            () if mentions(STALE_REASONING_MARKERS) => Self::StaleReasoning(message),
+            () if mentions(STALE_REASONING_MARKERS) || pairs(STALE_REASONING_PAIRS) => Self::StaleReasoning(message),
             () if mentions(NO_MODEL_MARKERS) => Self::NotFound(message),
             () => return None,
         })
@@ -141,13 +149,20 @@ const OVERFLOW_MARKERS: &[&str] = &[
     "exceeds the available context size",
     "exceeds the context length",
     "exceeds the maximum number of tokens",
+    "input is too long",
     "maximum context length is",
     "maximum prompt length is",
+    "prompt exceeds max length",
     "prompt is too long",
     "prompt too long",
+    "range of input length should be",
     "reduce the length of the messages",
     "too large for model with",
 ];
+const OVERFLOW_PAIRS: (&[&str], &[&str]) = (
+    &["context length", "context size", "context window", "model length", "model token limit", "prompt token count"],
+    &["exceed", "greater than", "longer than", "overflow", "too large", "too long"],
+);
 /// Each is followed by the size of the context.
 const WINDOW_MARKERS: &[&str] = &[
     "context size (",
@@ -157,6 +172,10 @@ const WINDOW_MARKERS: &[&str] = &[
     "tokens allowed (",
     "for model with",
     "limit of",
+    "context length (",
+    "context length of only",
+    "model length of",
+    "model token limit:",
 ];
 const NO_TOOLS_MARKERS: &[&str] =
     &["does not support tools", "support tool use", "tool choice requires", "tools param requires"];
@@ -168,9 +187,10 @@ const STALE_REASONING_MARKERS: &[&str] = &[
     "invalid_encrypted_content",
     "thought signature",
 ];
+const STALE_REASONING_PAIRS: (&[&str], &[&str]) = (&["signature"], &["reasoning", "thinking", "thought"]);
 const NO_MODEL_MARKERS: &[&str] = &["invalid model", "model not exist", "model_not_found", "not a valid model"];
 const BUSY_MARKERS: &[&str] =
-    &["RESOURCE_EXHAUSTED", "UNAVAILABLE", "api_error", "overloaded", "rate_limit", "server_error"];
+    &["api_error", "overloaded", "rate limit", "rate_limit", "resource_exhausted", "server_error", "unavailable"];
 
 fn retry_after<'a>(header: impl Fn(&str) -> Option<&'a str>, body: &Value) -> Option<Duration> {
     let seconds = |text: &str| Duration::try_from_secs_f64(text.trim().trim_end_matches('s').parse().ok()?).ok();

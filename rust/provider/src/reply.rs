@@ -8,13 +8,15 @@ use bytes::Bytes;
 use futures_util::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use sse_stream::SseByteStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::error::{one_line, root_cause};
 use crate::{Completion, Delta, Error, Finish, Opaque, Protocol, ToolCall, Usage};
 
 /// A model may read a long prompt, or think unheard, for this many idle timeouts before its first token.
 pub const PATIENCE_AT_START: u32 = 3;
+/// Events without content, such as pings, stretch the patience this many times and no further.
+const PATIENCE_WITH_PINGS: u32 = 3;
 /// A connection is reused only if its body was read to the end.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(5);
 const OPENING_BYTES: usize = 2048;
@@ -28,7 +30,7 @@ pub struct Reply<'a> {
     pub echo: Value,
     pub finish: Option<Finish>,
     pub usage: Option<Usage>,
-    has_output: bool,
+    deltas: usize,
     is_over: bool,
 }
 
@@ -39,15 +41,8 @@ pub async fn read(
     idle_timeout: Duration,
     on_delta: &mut (dyn FnMut(Delta<'_>) + Send),
 ) -> Result<Completion, Error> {
-    let mut reply = Reply {
-        on_delta,
-        calls: Vec::new(),
-        echo: Value::Null,
-        finish: None,
-        usage: None,
-        has_output: false,
-        is_over: false,
-    };
+    let mut reply =
+        Reply { on_delta, calls: Vec::new(), echo: Value::Null, finish: None, usage: None, deltas: 0, is_over: false };
     let (mut opening, mut has_events) = (Vec::new(), false);
     {
         let body = body.inspect_ok(|chunk| opening.extend(chunk.iter().take(OPENING_BYTES - opening.len())));
@@ -60,8 +55,15 @@ pub async fn read(
                 .map_err(|error| root_cause(&error))
                 .boxed(),
         };
+        let (mut progress, mut progressed_at) = (0, Instant::now());
         while !reply.is_over {
-            let patience = if reply.has_output { idle_timeout } else { idle_timeout * PATIENCE_AT_START };
+            let patience = if reply.deltas > 0 { idle_timeout } else { idle_timeout * PATIENCE_AT_START };
+            if std::mem::replace(&mut progress, reply.progress()) != progress {
+                progressed_at = Instant::now();
+            } else if progressed_at.elapsed() > patience * PATIENCE_WITH_PINGS {
+                reply.finish.ok_or(Error::Silent(progressed_at.elapsed().as_secs()))?;
+                break;
+            }
             let event = match timeout(patience, events.next()).await {
                 Ok(Some(Ok(event))) => event,
                 Ok(Some(Err(cause))) if reply.finish.is_none() => return Err(Error::CutOff(cause)),
@@ -79,8 +81,11 @@ pub async fn read(
     }
     match reply.finish {
         Some(finish) => Ok(reply.complete(finish, origin)),
-        None if has_events => Err(ended_early()),
-        None => Err(Error::Malformed(one_line(&format!("no events in {:?}", String::from_utf8_lossy(&opening))))),
+        None if has_events || opening.is_empty() => Err(ended_early()),
+        None => Err(match serde_json::from_slice::<Value>(&opening) {
+            Ok(json) if !json["error"].is_null() => Error::in_stream(&json),
+            _ => Error::Malformed(one_line(&format!("no events in {:?}", String::from_utf8_lossy(&opening)))),
+        }),
     }
 }
 
@@ -118,14 +123,22 @@ impl Reply<'_> {
         (self.finish, self.is_over) = (Some(finish), true);
     }
 
+    fn progress(&self) -> usize {
+        self.deltas + self.calls.iter().map(|(_, call)| call.arguments.len()).sum::<usize>()
+    }
+
     fn emit(&mut self, delta: Delta<'_>) {
-        self.has_output = true;
+        self.deltas += 1;
         (self.on_delta)(delta);
     }
 
     fn complete(self, finish: Finish, origin: String) -> Completion {
         let mut calls: Vec<_> =
             self.calls.into_iter().map(|(_, call)| call).filter(|call| !call.name.is_empty()).collect();
+        // How some gateways spell an empty object.
+        for call in calls.iter_mut().filter(|call| matches!(call.arguments.trim(), "[]" | "\"\"")) {
+            call.arguments = "{}".into();
+        }
         // Cut off before its arguments began, it would pass for a call without any.
         if let Some(call) =
             calls.last_mut().filter(|call| finish != Finish::Complete && call.arguments.trim().is_empty())

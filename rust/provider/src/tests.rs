@@ -190,6 +190,30 @@ fn recorded_errors_are_classified() {
 }
 
 #[test]
+fn an_overflow_or_stale_reasoning_is_known_in_many_wordings() {
+    let refusal =
+        |message: &str| Error::from_response(400, &HeaderMap::new(), &json!({ "error": message }).to_string());
+    for (message, expected) in [
+        ("Context length exceeded", None),
+        ("Your input exceeds the context window of this model.", None),
+        ("Input is too long for requested model.", None),
+        (
+            "Trying to keep the first 9000 tokens when context overflows. The model is loaded with context length of only 4096",
+            Some(4096),
+        ),
+        ("The prompt (length 9000) is longer than the maximum model length of 8192.", Some(8192)),
+        ("The input (9000 tokens) is longer than the model's context length (8192 tokens).", Some(8192)),
+        ("prompt token count of 9000 exceeds the limit of 8192", Some(8192)),
+    ] {
+        assert_eq!(refusal(message), Error::ContextOverflow { message: message.into(), window: expected });
+    }
+    for message in ["messages.1.content.0.thinking.signature: Field required", "The thought_signature is not valid"] {
+        assert_eq!(refusal(message), Error::StaleReasoning(message.into()));
+    }
+    assert!(refusal("Missing `reasoning_content` field").to_string().contains("echo_reasoning"));
+}
+
+#[test]
 fn the_server_says_whether_and_when_to_retry() {
     let wait = |status, name: &str, value: &str, body| {
         let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
@@ -208,7 +232,7 @@ fn the_server_says_whether_and_when_to_retry() {
 
 #[test]
 fn call_fragments_find_their_call() {
-    let piece = |index: Option<u8>, id: &str, name: &str, arguments: &str| json!({ "tool_calls": [{ "index": index, "id": id, "function": { "name": name, "arguments": arguments } }] });
+    let piece = |index: Option<i8>, id: &str, name: &str, arguments: &str| json!({ "tool_calls": [{ "index": index, "id": id, "function": { "name": name, "arguments": arguments } }] });
     let (first, second) = (Some(0), Some(1));
     for deltas in [
         vec![piece(first, "1", "a", "{\"x\""), piece(first, "", "", ":1}"), piece(second, "2", "b", "{}")],
@@ -217,6 +241,14 @@ fn call_fragments_find_their_call() {
         vec![piece(first, "1", "a", "{\"x\":1}"), piece(first, "2", "b", "{}")],
         vec![piece(first, "1", "a", "{\"x\""), piece(second, "2", "b", "{}"), piece(first, "", "", ":1}")],
         vec![piece(first, "1", "a", "{\"x\":1}"), piece(second, "1", "b", "{}")],
+        vec![piece(first, "", "a", "{\"x\":1}"), piece(first, "", "b", "{}")],
+        vec![piece(first, "", "a", "{\"x\""), piece(first, "1", "", ":1}"), piece(second, "2", "b", "{}")],
+        vec![piece(first, "1", "a", "{\"x\""), piece(first, "9", "", ":1}"), piece(second, "2", "b", "{}")],
+        vec![piece(first, "1", "a", "{}"), piece(first, "", "", "{\"x\":1}"), piece(second, "2", "b", "{}")],
+        vec![piece(first, "1", "a", "{\"x\":1}"), piece(first, "", "", "{}"), piece(second, "2", "b", "[]")],
+        vec![piece(first, "1", "a", "{\"x\":1}"), piece(first, "1", "a", "{\"x\":1}"), piece(second, "2", "b", "{}")],
+        vec![piece(None, "1", "a", "{\"x\":1}"), piece(None, "1", "a", ""), piece(None, "2", "b", "{}")],
+        vec![piece(Some(-1), "1", "a", "{\"x\":1}"), json!({ "tool_calls": {} }), piece(Some(-1), "2", "b", "{}")],
     ] {
         let calls = decode(OpenaiChat, &events(&deltas, Some("stop")), 5).end.unwrap().calls;
         let calls: Vec<_> = calls.iter().map(|call| (call.name.as_str(), call.arguments.as_str())).collect();

@@ -2,8 +2,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{DETAILS, HAS_REASONING_CONTENT};
-use crate::reply::{Reply, count, parse};
-use crate::{Error, Finish, Usage};
+use crate::reply::{Reply, count, parse, string};
+use crate::{Error, Finish, ToolCall, Usage};
 
 const TICKS_PER_DOLLAR: f64 = 1e10;
 
@@ -24,12 +24,15 @@ pub fn decode(event: &str, reply: &mut Reply<'_>) -> Result<(), Error> {
     }
     emit_content(&delta.content, false, reply);
     delta.reasoning_details.into_iter().flatten().for_each(|fragment| add_reasoning_detail(fragment, reply));
-    delta.tool_calls.into_iter().flatten().for_each(|fragment| add_call_fragment(fragment, reply));
+    delta.tool_calls.as_array().into_iter().flatten().for_each(|fragment| add_call_fragment(fragment, reply));
     reply.finish = match choice.finish_reason.as_deref() {
         None | Some("") => reply.finish,
-        Some("length" | "model_length") => Some(Finish::OutputLimit),
+        Some("length" | "max_tokens" | "model_length") => Some(Finish::OutputLimit),
         Some("content_filter") => Some(Finish::Filtered),
         Some("error") => return Err(Error::InStream("it gave no reason".into())),
+        Some(reason @ ("abort" | "insufficient_system_resource" | "network_error")) => {
+            return Err(Error::CutOff(format!("the server gave up ({reason})")));
+        }
         Some(_) => Some(Finish::Complete),
     };
     Ok(())
@@ -49,30 +52,81 @@ fn usage_of(usage: &Value) -> Option<Usage> {
     })
 }
 
-fn add_call_fragment(fragment: CallFragment, reply: &mut Reply<'_>) {
-    let id = fragment.id.unwrap_or_default();
-    let function = fragment.function.unwrap_or_default();
-    let name = function.name.unwrap_or_default();
-    // Without ids or indexes to tell calls apart, a name after finished arguments starts the next one.
-    let starts_another = |call: &crate::ToolCall| {
-        fragment.index.is_none() && !name.is_empty() && !call.arguments.is_empty() && call.parse_arguments().is_ok()
+fn add_call_fragment(wire: &Value, reply: &mut Reply<'_>) {
+    let arguments = match &wire["function"]["arguments"] {
+        Value::Null => String::new(),
+        Value::String(piece) => piece.clone(),
+        whole => whole.to_string(),
     };
-    let continued = reply.calls.iter().rposition(|(index, call)| {
-        (id.is_empty() || call.id == id) && (fragment.index.is_none() || *index == fragment.index)
-    });
-    let call = match continued.filter(|&position| !starts_another(&reply.calls[position].1)) {
+    let fragment = Fragment {
+        index: wire["index"].as_u64(),
+        id: string(wire, "/id"),
+        name: string(wire, "/function/name"),
+        arguments: &arguments,
+    };
+    let latest_with = |id: Option<&str>| {
+        reply.calls.iter().rposition(|(index, call)| {
+            id.is_none_or(|id| !id.is_empty() && call.id == id)
+                && (fragment.index.is_none() || *index == fragment.index)
+        })
+    };
+    let continued = latest_with(Some(fragment.id)).or_else(|| latest_with(None));
+    let call = match continued.filter(|&position| !fragment.starts_call_after(&reply.calls[position].1)) {
         Some(position) => &mut reply.calls[position].1,
-        None => reply.begin_call(fragment.index, &id, &name),
+        None => reply.begin_call(fragment.index, fragment.id, fragment.name),
     };
-    if call.name.is_empty() {
-        call.name = name;
+    if call.id.is_empty() {
+        call.id = fragment.id.into();
     }
-    match function.arguments {
-        Value::Null => {}
-        Value::String(piece) => call.arguments.push_str(&piece),
-        whole => call.arguments = whole.to_string(),
+    if call.name.is_empty() || (call.name != fragment.name && call.arguments.is_empty()) {
+        call.name.push_str(fragment.name);
     }
-    call.opaque = fragment.extra_content.or(call.opaque.take());
+    if !fragment.restates(call) {
+        call.arguments.push_str(&arguments);
+    } else if arguments != "{}" {
+        call.arguments.clone_from(&arguments);
+    }
+    if wire["extra_content"].as_object().is_some_and(|extra| !extra.is_empty()) {
+        call.opaque = Some(wire["extra_content"].clone());
+    }
+}
+
+/// Servers leave out, repeat or renew each of these fields.
+struct Fragment<'a> {
+    index: Option<u64>,
+    id: &'a str,
+    name: &'a str,
+    arguments: &'a str,
+}
+
+impl Fragment<'_> {
+    fn starts_call_after(&self, call: &ToolCall) -> bool {
+        if !self.id.is_empty() && !call.id.is_empty() && self.id != call.id {
+            return !self.name.is_empty() || self.arguments.is_empty() || has_whole_arguments(call);
+        }
+        if self.name.is_empty() || call.name.is_empty() {
+            return false;
+        }
+        if self.name != call.name {
+            return has_whole_arguments(call) || (call.arguments.is_empty() && self.id == call.id);
+        }
+        let opens_arguments = self.arguments.trim_start().starts_with('{');
+        let is_new = match call.id.is_empty() {
+            true => opens_arguments || self.index.is_none(),
+            false => opens_arguments && !self.restates(call),
+        };
+        is_new && has_whole_arguments(call)
+    }
+
+    /// Some send `{}` before or after the real arguments, or all of them once more at the end.
+    fn restates(&self, call: &ToolCall) -> bool {
+        let is_echo = self.arguments == call.arguments || self.arguments == "{}" || call.arguments == "{}";
+        is_echo && self.arguments.starts_with('{') && has_whole_arguments(call)
+    }
+}
+
+fn has_whole_arguments(call: &ToolCall) -> bool {
+    call.arguments.trim_end().ends_with('}') && call.parse_arguments().is_ok()
 }
 
 fn add_reasoning_detail(fragment: Map<String, Value>, reply: &mut Reply<'_>) {
@@ -127,20 +181,5 @@ struct WireDelta {
     reasoning: Option<String>,
     reasoning_content: Option<String>,
     reasoning_details: Option<Vec<Map<String, Value>>>,
-    tool_calls: Option<Vec<CallFragment>>,
-}
-
-#[derive(Deserialize)]
-struct CallFragment {
-    index: Option<u64>,
-    id: Option<String>,
-    function: Option<FunctionFragment>,
-    extra_content: Option<Value>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct FunctionFragment {
-    name: Option<String>,
-    arguments: Value,
+    tool_calls: Value,
 }

@@ -14,6 +14,8 @@ pub fn encode(job: &Job<'_>) -> Value {
         if is_mistral && !is_nine_alphanumerics { derived_id(call) } else { portable_id(call) }
     };
     let mut messages = vec![json!({ "role": "system", "content": request.system })];
+    // A model that wants its reasoning back wants the field on every later reply, also on one without any.
+    let mut has_reasoned = false;
     for message in &request.messages {
         if is_mistral && matches!(message, Message::User { .. }) && messages[messages.len() - 1]["role"] == "tool" {
             messages.push(json!({ "role": "assistant", "content": "(no reply)" }));
@@ -27,7 +29,11 @@ pub fn encode(job: &Job<'_>) -> Value {
             Message::ToolResult { call, content } => json!({ "role": "tool", "content": content, "tool_call_id": id_of(call) }),
             Message::Assistant { text, reasoning, calls, opaque } => {
                 let own = job.own(*opaque);
-                let echoes = job.endpoint.echo_reasoning.unwrap_or(own.is_some_and(|echo| echo[HAS_REASONING_CONTENT] == true));
+                has_reasoned |= own.is_some_and(|echo| echo[HAS_REASONING_CONTENT] == true);
+                let echoed = match job.endpoint.echo_reasoning {
+                    Some(echoes) => echoes.then_some(*reasoning),
+                    None => has_reasoned.then_some(own.map_or("", |_| reasoning)),
+                };
                 let foreign = (own.is_none() && url.contains("googleapis.com")).then(|| json!({ "google": { "thought_signature": NO_SIGNATURE } }));
                 let wire_call = |call: &ToolCall| {
                     object([
@@ -40,7 +46,7 @@ pub fn encode(job: &Job<'_>) -> Value {
                 object([
                     ("role", "assistant".into()),
                     ("content", (*text).into()),
-                    ("reasoning_content", echoes.then_some(*reasoning).into()),
+                    ("reasoning_content", echoed.into()),
                     ("reasoning_details", own.map(|echo| echo[DETAILS].clone()).into()),
                     ("tool_calls", calls.iter().map(wire_call).collect()),
                 ])
