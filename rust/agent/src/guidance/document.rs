@@ -10,7 +10,7 @@ pub struct Document {
 
 #[derive(Debug, PartialEq)]
 pub struct Field {
-    /// In lower case, without `_` and `-`.
+    /// In lower case, without `_`, `-` and spaces.
     pub key: String,
     pub line: usize,
     /// What follows the colon, with any continuation lines.
@@ -38,7 +38,7 @@ impl Document {
             let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
             let is_nested = margin.is_some_and(|margin| indent > margin);
             let is_in_block = is_nested && fields.last().is_some_and(|field| field.text.starts_with(['|', '>']));
-            match (key_and_value(content), fields.last_mut()) {
+            match (key_and_value(content, margin.is_some()), fields.last_mut()) {
                 _ if is_delimiter(line) && !is_in_block => {
                     return Ok(Self {
                         fields,
@@ -55,7 +55,8 @@ impl Document {
                     field.entries.push(scalar(&content[1..]))
                 }
                 (_, Some(field)) if is_nested || field.text.starts_with(['[', '"', '\'']) => {
-                    field.text.extend([" ", content])
+                    let is_list = field.text.trim_start().starts_with('[');
+                    field.text.extend([" ", if is_list { without_comment(content) } else { content }])
                 }
                 // A rule across the top of a plain document.
                 (_, None) => return Ok(whole()),
@@ -98,15 +99,12 @@ impl Field {
         let split = |text: &str| {
             split_at_commas(text).into_iter().map(scalar).filter(|value| !value.is_empty()).collect::<Vec<_>>()
         };
-        let text = if self.text.contains('\n') {
-            self.text.split_once('\n').unwrap_or_default().1.replace('\n', ",")
-        } else {
-            self.text.clone()
-        };
+        let text = self.text.split_once('\n').map_or(self.text.clone(), |(_indicator, block)| block.replace('\n', ","));
         let text = without_comment(text.trim());
-        let inline = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
-        // Twice, for a list inside quotes.
-        self.entries.iter().cloned().chain(split(inline)).flat_map(|value| split(&value)).collect()
+        let inline = enclosed(text, '[', ']').unwrap_or(text);
+        // Twice, for a list inside quotes or braces.
+        let values = self.entries.iter().cloned().chain(split(inline));
+        values.flat_map(|value| split(enclosed(&value, '{', '}').unwrap_or(&value))).collect()
     }
 
     /// Like `list`, but a comma splits nothing.
@@ -129,13 +127,26 @@ fn is_delimiter(line: &str) -> bool {
     line.trim().len() >= 3 && line.trim().bytes().all(|byte| byte == b'-')
 }
 
-fn key_and_value(line: &str) -> Option<(String, &str)> {
+/// A first key has to be one word, or any sentence with a colon would start a frontmatter.
+fn key_and_value(line: &str, follows_a_key: bool) -> Option<(String, &str)> {
     let (key, value) = line.split_once(':')?;
-    let key = key.trim_end().trim_matches(['"', '\'']);
-    let is_key =
-        key.starts_with(char::is_alphabetic) && key.chars().all(|char| char.is_alphanumeric() || "_-".contains(char));
-    let value = if value.trim().starts_with('#') { "" } else { value.trim() };
-    is_key.then(|| (key.to_lowercase().replace(['_', '-'], ""), value))
+    let (key, value) = (key.trim_end().trim_matches(['"', '\'']), value.trim());
+    let joiners = if follows_a_key { "_-./ " } else { "_-" };
+    let is_key = key.starts_with(char::is_alphabetic)
+        && key.chars().all(|char| char.is_alphanumeric() || joiners.contains(char));
+    let value = match value.chars().next() {
+        Some('#') => "",
+        Some('[') => without_comment(value),
+        _ => value,
+    };
+    is_key.then(|| (key.to_lowercase().replace(['_', '-', ' '], ""), value))
+}
+
+/// What stands between a pair of brackets around all of `text`. `[ab]/*.[ch]` has no such pair.
+fn enclosed(text: &str, open: char, close: char) -> Option<&str> {
+    let inside = text.strip_prefix(open)?.strip_suffix(close)?;
+    let step = |depth: usize, char| (depth + usize::from(char == open)).checked_sub(usize::from(char == close));
+    inside.chars().try_fold(0, step).map(|_| inside)
 }
 
 fn scalar(text: &str) -> String {

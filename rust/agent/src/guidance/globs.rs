@@ -58,12 +58,7 @@ fn fixed_ends_of(pattern: &str) -> (String, String) {
 }
 
 fn spellings(pattern: &str) -> Vec<String> {
-    let mut pattern = pattern.to_owned();
-    while let Some((before, (choices, after))) =
-        pattern.split_once("@(").and_then(|(before, rest)| Some((before, rest.split_once(')')?)))
-    {
-        pattern = format!("{before}{{{}}}{after}", choices.replace('|', ","));
-    }
+    let pattern = with_braces(pattern);
     let is_anchored = pattern.trim_end_matches('/').contains('/');
     // People who write `**.yml` mean every depth.
     let deepen = |part: &str| {
@@ -71,6 +66,17 @@ fn spellings(pattern: &str) -> Vec<String> {
     };
     let parts: Vec<_> = pattern.split('/').filter(|part| !matches!(*part, "" | ".")).map(deepen).collect();
     let whole = format!("{}{}", if is_anchored { "" } else { "**/" }, parts.join("/"));
-    let may_be_folder = pattern.ends_with('/') || !parts.last().is_some_and(|name| name.contains(['*', '.']));
+    let may_be_folder = pattern.ends_with('/') || !parts.last().is_some_and(|name| name.contains('*'));
     may_be_folder.then(|| format!("{whole}/**")).into_iter().chain([whole]).collect()
+}
+
+/// Spells `@(a|b)`, `(a|b)` and `{a, b}` as `{a,b}`. Other parentheses are part of a name.
+fn with_braces(pattern: &str) -> String {
+    let group = |part: &str| {
+        let (before, choices) = part.strip_suffix(')')?.rsplit_once('(')?;
+        let before = before.strip_suffix('@').or(choices.contains('|').then_some(before))?;
+        Some(format!("{before}{{{}}}", choices.replace('|', ",")))
+    };
+    let pattern: String = pattern.split_inclusive(')').map(|part| group(part).unwrap_or(part.into())).collect();
+    pattern.replace(", ", ",").replace("{ ", "{").replace(" }", "}")
 }

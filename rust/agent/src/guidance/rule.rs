@@ -97,10 +97,21 @@ impl Rule {
     }
 }
 
+/// Spaces separate patterns only where each word is one, as in `*.ts *.tsx`. Elsewhere they are part of a name.
+fn patterns_in(value: &str) -> Vec<String> {
+    let bare = |word: &str| word.trim_matches(['"', '\'', '`']).to_owned();
+    let is_pattern = |word: &str| word.contains("*.") && word.contains('{') == word.contains('}');
+    if value.split_whitespace().all(is_pattern) {
+        value.split_whitespace().map(bare).collect()
+    } else {
+        vec![bare(value)]
+    }
+}
+
 fn trigger_of(source: &str, document: &Document, dialect: Dialect) -> Result<Trigger, Fault> {
     let globs = document.fields.iter().filter(|field| GLOB_KEYS.contains(&field.key.as_str()));
-    let patterns: Vec<_> =
-        globs.flat_map(|field| field.list()).filter(|pattern| !matches!(pattern.as_str(), "null" | "~")).collect();
+    let values = globs.flat_map(|field| field.list()).filter(|value| !matches!(value.as_str(), "null" | "~"));
+    let patterns: Vec<_> = values.flat_map(|value| patterns_in(&value)).collect();
     let line_of = |keys| document.get(keys).map_or(1, |field| field.line);
     let inclusion = document.text(&["inclusion"]).to_lowercase().replace(['_', '-'], "");
     match (inclusion.as_str(), dialect) {

@@ -97,6 +97,12 @@ fn every_spelling_of_a_glob_loads() {
             "\n  - a/*.ts # first\n\n  - \"./b/*.ts\"",
             "\n- /@(a|b)/*.ts",
             "**/*.ts, !**/deep/**, !c",
+            "{a, b}/*.ts",
+            "(a|b)/*.ts",
+            "[ab]/*.t[s]",
+            "`a/*.ts` `b/*.ts`",
+            "\n  a/*.ts\n  b/*.ts",
+            "[ # both\n  'a/*.ts', # first\n  'b/*.ts'\n]",
         ] {
             check_fires(
                 ".hypex/steering/r.md",
@@ -117,6 +123,9 @@ fn patterns_match_as_documented() {
     check("\"src/**/*.ts\"", "src/a.ts src/a/b.ts", "a.ts lib/src/a.ts");
     check("apps/web/**", "apps/web/a apps/web/a/b.c", "apps/api/a apps/website/a");
     check("apps/web", "apps/web/a.ts", "apps/website/a");
+    check(".github", ".github/ci.yml", "github/a");
+    check("{src/*.ts,*.py}", "src/a.ts pkg/m.py", "a.ts");
+    check("app/(shop)/*.ts", "app/(shop)/a.ts", "app/shop/a.ts");
     check("docs/", "docs/a.md sub/docs/a.md", "docs.md");
     let example = "# .hypex/steering/global.md\n---\nalwaysApply: true\npriority: 10\n---\n- Text";
     check_fires(".hypex/steering/Global.MD", example, "any", "");
@@ -203,7 +212,7 @@ fn real_skills_load_and_match_their_own_task() {
 fn loose_skills_load_and_the_workspace_wins() {
     for save in SAVINGS {
         let text = save(
-            "---\nName: Deploy\ndescription: Deploy: staging only, it's #1\nwhen-to-use: >\n  helm rollout\nallowed_tools: Read Grep\n---\nOurs",
+            "---\nName: Deploy\ndescription: Deploy: staging only, it's #1\nx.y: 1\nwhen to use: >\n  helm rollout\nallowed_tools: Read Grep\n---\nOurs",
         );
         let project =
             Project::with(&[(".agents/skills/x/skill.md", &text), ("../home/.hypex/skills/deploy/SKILL.md", "Theirs")]);
