@@ -23,11 +23,12 @@ end
 
 ---@type table<hypex.KeyScope, hypex.Binding[]>
 M.DEFAULTS = {
+  -- Mapped everywhere in Normal mode, and in the input in Insert mode.
   global = {
-    binding("new_session", "<C-M-n>", "start a new session"),
-    binding("undo", "<C-M-z>", "undo the agent's last batch"),
-    binding("rewind", "<C-M-r>", "rewind the last exchange"),
-    binding("card", "g<CR>", "go to the waiting card"),
+    binding("new_session", "<C-M-n>", "start a new session", "i"),
+    binding("undo", "<C-M-z>", "undo the agent's last batch", "i"),
+    binding("rewind", "<C-M-r>", "rewind the last exchange", "i"),
+    binding("card", "g<CR>", "go to the waiting card", "i"),
   },
   chat = {
     binding("interrupt", "<C-c>", "stop the turn", "ni"),
@@ -159,6 +160,17 @@ function M.label(scope, action)
   return key and (key:gsub("^<CR>$", "Enter"):gsub("^<([^<>]+)>$", "%1"))
 end
 
+---@param scope hypex.KeyScope
+---@param labels [string, string][] the action, and what to call it
+---@param actions table<string, fun()>
+---@return hypex.Button[]
+function M.buttons(scope, labels, actions)
+  return vim.tbl_map(function(label)
+    local key = M.label(scope, label[1])
+    return { text = key and key .. " " .. label[2] or label[2], run = actions[label[1]] }
+  end, labels)
+end
+
 ---@param maps vim.api.keyset.get_keymap[]
 ---@param buffer? integer
 local function unmap_ours(maps, buffer)
@@ -193,7 +205,9 @@ function M.map(buffer, scopes, actions)
   for _, scope in ipairs(scopes) do
     for _, each in ipairs(M.DEFAULTS[scope]) do
       for _, key in ipairs((not actions or actions[each.action]) and M.of(scope, each.action) or {}) do
-        for _, mode in ipairs(each.modes) do
+        -- A global key that is no chord, such as g<CR>, would get in the way of typing.
+        local is_text = scope == "global" and not key:upper():find("^<[CMAD]%-[^<>]+>$")
+        for _, mode in ipairs(is_text and {} or each.modes) do
           local chain = chains[mode .. vim.keycode(key)]
           table.insert(chain, each.action)
           vim.keymap.set(mode, key, function()

@@ -12,12 +12,13 @@ local M = {}
 
 local MIN_WIDTH_SIDE_BY_SIDE = 90
 local MAX_LIST_HEIGHT = 6
-local HINTS = {
+local LABELS = {
   { "browse", "preview" },
-  { "compare", "diff" },
   { "roll_back", "roll back" },
-  { "share", "share" },
   { "help", "keys" },
+  { "compare", "diff" },
+  { "share", "share" },
+  { "close", "close" },
 }
 
 ---@class hypex.Artifact
@@ -66,7 +67,8 @@ local function on_version(action)
   return function()
     local artifact = assert(panel).news.artifact
     -- The first row is the address, and the latest version follows it.
-    local version = artifact.versions[math.min(#artifact.versions + 2 - vim.fn.line("."), #artifact.versions)]
+    local row = vim.fn.line(".", assert(panel).windows.list)
+    local version = artifact.versions[math.min(#artifact.versions + 2 - row, #artifact.versions)]
     host.command({ type = "artifact", action = action, id = artifact.id, version = version.number })
   end
 end
@@ -98,6 +100,7 @@ local function open(news, buffer)
   local split = vim.api.nvim_win_get_width(code) >= MIN_WIDTH_SIDE_BY_SIDE and "right" or "below"
   local top = vim.api.nvim_open_win(buffer, false, { win = code, split = split })
   local list = Canvas.new("hypex-versions")
+  window.name_buffer(list.buffer, "versions")
   vim.bo[list.buffer].bufhidden = "wipe"
   keys.map(list.buffer, { "artifact" }, ACTIONS)
   local options = { wrap = false, cursorline = true, winfixheight = true, winfixbuf = true }
@@ -128,20 +131,18 @@ local function draw(shown, buffer)
   local latest = artifact.versions[#artifact.versions]
   for version in vim.iter(artifact.versions):rev() do
     local saved = os.date("%b %d %H:%M", math.floor(version.saved_at / 1000))
-    local text = ("v%-3d %s  %.1f KB"):format(version.number, saved, version.bytes / 1000)
+    local size = version.bytes < 1000 and version.bytes .. " B" or ("%.1f KB"):format(version.bytes / 1000)
+    local text = ("v%-3d %s  %s"):format(version.number, saved, size)
     rows:add(text .. (version == latest and "  current" or ""), version ~= latest and "HypexMuted" or nil)
   end
   shown.list:replace_all(rows)
-  local hints = vim.iter(HINTS):map(function(hint)
-    local key = keys.label("artifact", hint[1])
-    return key and key .. " " .. hint[2]
-  end)
-  window.set(shown.windows.list, { winbar = statusline.text(hints:join("  "), "HypexMuted") .. "%<" })
+  local room = vim.api.nvim_win_get_width(shown.windows.list)
+  window.set(shown.windows.list, { winbar = (statusline.pills(keys.buttons("artifact", LABELS, ACTIONS), room)) })
   vim.api.nvim_win_set_height(
     shown.windows.list,
     math.min(#rows.lines, MAX_LIST_HEIGHT, math.ceil(vim.o.lines / 10)) + 1
   )
-  local note = vim.bo[buffer].modified and " is newer than your edits" or " · :w makes a new version"
+  local note = vim.bo[buffer].modified and " is newer than your edits" or " · :w adds a version"
   local bar = statusline.text(" " .. artifact.title, "HypexTool")
     .. statusline.text(("  v%d%s"):format(latest.number, note), "HypexMuted")
   -- Only for this buffer in this window.

@@ -1,4 +1,4 @@
---- The header above the transcript, and the bar above the input.
+--- The header above the transcript, the bar above the input, and what the two show while they are empty.
 local state = require("hypex.state")
 local statusline = require("hypex.ui.statusline")
 
@@ -11,6 +11,11 @@ local READABLE_PILL_WIDTH = 8
 local ACTIVITY_WIDTH = 20
 local WAITING_PILL, OTHERS_PILL = { "HypexWarning", "waiting" }, { "HypexPill", "sessions" }
 local MODE_HIGHLIGHTS = { approve = "HypexApprove", auto = "HypexAuto", plan = "HypexPlan" }
+local MODE_PROMISES = {
+  approve = "Edits and commands wait for approval.",
+  auto = "Edits and commands run without asking.",
+  plan = "Edits and commands are blocked.",
+}
 
 --- The width to which the longest texts have to be cut so that all fit.
 ---@param pills string[][]
@@ -53,7 +58,8 @@ function M.header(width)
   local widest = widest_that_fits(vim.list_slice(pills, 2), room - vim.fn.strdisplaywidth(pills[1][1]))
   local is_tight = widest < READABLE_PILL_WIDTH
   if is_tight then
-    pills[1][1] = model or pills[1][1]
+    -- An agent that picks its own model has only its name to show.
+    pills[1][1] = model == "default" and status.provider or model or pills[1][1]
     widest = widest_that_fits(pills, room)
   end
   for index, pill in ipairs(widest > 1 and pills or {}) do
@@ -80,7 +86,7 @@ local function tokens(count)
   elseif count >= 1e6 then
     scaled, unit = count / 1e6, "M"
   end
-  return ("%.1f"):format(scaled):gsub("%.0$", "") .. unit
+  return (scaled < 100 and "%.1f" or "%.0f"):format(scaled):gsub("%.0$", "") .. unit
 end
 
 ---@return string
@@ -92,7 +98,7 @@ local function cost()
   return (dollars > 0 and dollars < 0.1 and "$%.3f%s" or "$%.2f%s"):format(dollars, has_unknown and "+?" or "")
 end
 
---- The cache's share goes first where there is no room, and then the cost.
+--- The cache's share goes first where there is no room, then the cost, and then the rest.
 ---@param width integer
 ---@return string
 local function usage_within(width)
@@ -105,8 +111,8 @@ local function usage_within(width)
   if usage.cached_tokens > 0 then
     table.insert(parts, 2, ("%d%% cached"):format(math.min(100 * usage.cached_tokens / usage.input_tokens, 100)))
   end
-  while #parts > 1 and vim.fn.strdisplaywidth(table.concat(parts, " · ")) > width do
-    table.remove(parts, 2)
+  while #parts > 0 and vim.fn.strdisplaywidth(table.concat(parts, " · ")) > width do
+    table.remove(parts, math.min(#parts, 2))
   end
   return table.concat(parts, " · ")
 end
@@ -125,8 +131,18 @@ function M.status(width)
     .. (pins ~= "" and " " .. statusline.button(pins, "HypexPill", "pins") or "")
     .. (others ~= "" and " " .. statusline.button(others, unpack(are_waiting and WAITING_PILL or OTHERS_PILL)) or "")
     .. statusline.text(activity, state.card and "HypexWarning" or "HypexAccent")
-    .. "%="
-    .. statusline.text(usage .. " ", "HypexMuted")
+    .. "%#WinSeparator# %="
+    .. statusline.text(usage ~= "" and " " .. usage .. " " or "", "HypexMuted")
+end
+
+--- What an empty chat shows.
+---@return string[]
+function M.welcome()
+  local key = require("hypex.keys").label("chat", "help")
+  local lines =
+    { "", "Ask about your code, or for a change.", MODE_PROMISES[state.run_mode()], "/help lists the commands." }
+  table.insert(lines, key and key .. " in Normal mode lists the keys.")
+  return lines
 end
 
 ---@return string

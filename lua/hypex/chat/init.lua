@@ -25,6 +25,7 @@ function M.refresh()
     window.set(chat.transcript, { winbar = bars.header(width) })
     window.set(chat.input, { winbar = bars.status(width) })
     input.show_hint_if_empty(bars.input_hint())
+    transcript.set_welcome(bars.welcome())
   end
   local text = require("hypex").statusline()
   if shown_statusline ~= text then
@@ -52,7 +53,7 @@ function M.open(options)
     keys.map_global()
   end
   if options.kind or not layout.is_visible() then
-    layout.open(options.kind or config.get().layout)
+    layout.open(options.kind or config.get().layout, options.focus)
     M.map_keys()
   end
   M.refresh()
@@ -61,7 +62,9 @@ function M.open(options)
   end
 end
 
-M.close = layout.close
+function M.close()
+  layout.close()
+end
 
 function M.toggle_maximised()
   local usual = config.get().layout == "max" and "split" or config.get().layout

@@ -34,13 +34,18 @@ function M.buffer()
       end,
     })
     require("hypex.ui.window").keep_completion_out(buffer)
+    require("hypex.ui.mouse").map(buffer, require("hypex.chat.popup").click)
+    -- A click on the empty input is for typing.
+    vim.keymap.set("n", "<LeftRelease>", function()
+      return M.is_empty() and vim.fn.getmousepos().winid == vim.fn.win_getid() and "i" or "<LeftRelease>"
+    end, { buffer = buffer, expr = true })
     M.map_keys()
   end
   return buffer
 end
 
 function M.map_keys()
-  require("hypex.keys").map(M.buffer(), { "popup", "chat", "input" })
+  require("hypex.keys").map(M.buffer(), { "popup", "chat", "input", "global" })
 end
 
 ---@return boolean

@@ -109,7 +109,8 @@ function M.rescale()
   M.fit()
 end
 
-function M.close()
+---@param keeps_mode? boolean :startinsert cannot take back a :stopinsert that has yet to act
+function M.close(keeps_mode)
   local chat, had_focus = M.current, M.has_focus()
   if not chat then
     return
@@ -122,7 +123,7 @@ function M.close()
     windows.new_code_window()
   end
   local code_window = had_focus and windows.last_code_window()
-  if had_focus then
+  if had_focus and not keeps_mode then
     vim.cmd.stopinsert()
   end
   if code_window then
@@ -137,13 +138,14 @@ end
 
 --- Shows the chat in this tab, without moving the focus.
 ---@param kind hypex.LayoutKind
-function M.open(kind)
+---@param will_focus boolean
+function M.open(kind, will_focus)
   if M.is_visible() and M.current.kind == kind then
     return
   end
   local leftovers = M.is_alone() and M.current
   if not leftovers then
-    M.close()
+    M.close(will_focus)
   end
   M.current = nil
   local restore_sizes = window.remember_sizes()
@@ -154,10 +156,14 @@ function M.open(kind)
     options.statusline = vim.o.laststatus ~= 3 and "%#WinSeparator#%{repeat('─', winwidth(0))}" or nil
   end
   local transcript_window = window.open(transcript.buffer(), upper, options)
-  window.set(transcript_window, { conceallevel = 2, smoothscroll = true })
+  window.set(transcript_window, window.PROSE)
   lower = kind == "split" and { win = transcript_window, split = "below", height = 3 } or lower
   local input_window = window.open(input.buffer(), lower, options)
   window.set(input_window, { winfixheight = true })
+  if kind ~= "split" then
+    -- Floats have no line between them, so the bar serves as one.
+    window.set(input_window, { fillchars = vim.wo[input_window].fillchars .. ",wbr:─" })
+  end
 
   -- After the new windows exist, since an old one is the last.
   for _, old in ipairs(leftovers and { leftovers.input, leftovers.transcript } or {}) do

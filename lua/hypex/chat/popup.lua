@@ -6,6 +6,8 @@ local window = require("hypex.ui.window")
 local M = {}
 
 local MAX_ROWS = 8
+--- A narrow chat would cut off the ends of paths, which tell them apart.
+local MIN_WIDTH = 64
 
 ---@class hypex.Suggestions
 ---@field token string
@@ -63,6 +65,15 @@ function M.update()
   end
 end
 
+---@param position integer
+local function select_item(position)
+  local paints = assert(canvas).paints
+  -- The selected row goes without colours of its own, which PmenuSel would often reverse into patches.
+  paints[selected] = assert(shown).rows.paints[selected]
+  selected, paints[position] = position, {}
+  vim.api.nvim_win_set_cursor(float --[[@as integer]], { position, 0 })
+end
+
 ---@param suggestions hypex.Suggestions
 function M.show(suggestions)
   local column, input_row = require("hypex.chat.layout").position()
@@ -80,19 +91,14 @@ function M.show(suggestions)
   canvas = canvas and canvas:is_alive() and canvas or Canvas.new("hypex-popup")
   canvas:replace_all(suggestions.rows)
   local height = math.max(math.min(#suggestions.items, MAX_ROWS, input_row or 0), 1)
+  local width = math.max(vim.fn.winwidth(0), math.min(MIN_WIDTH, vim.o.columns))
+  column = math.min(column, vim.o.columns - width)
   local placement =
-    { relative = "editor", anchor = "SW", row = input_row, col = column, width = vim.fn.winwidth(0), height = height }
-  if window.is_open(float) then
-    vim.api.nvim_win_set_config(float --[[@as integer]], placement)
-  else
-    local look = { wrap = false, cursorline = true, winhighlight = "NormalFloat:Pmenu,CursorLine:PmenuSel" }
-    float = window.open(
-      canvas.buffer,
-      vim.tbl_extend("error", placement, { focusable = false, border = "none", zindex = 62 }),
-      look
-    )
-  end
-  vim.api.nvim_win_set_cursor(float --[[@as integer]], { selected, 0 })
+    { relative = "editor", anchor = "SW", row = input_row, col = column, width = width, height = height }
+  placement.focusable, placement.mouse, placement.border, placement.zindex = false, true, "none", 62
+  local look = { wrap = false, cursorline = true, winhighlight = "NormalFloat:Pmenu,CursorLine:PmenuSel" }
+  float = window.place(float, canvas.buffer, placement, look)
+  select_item(selected)
 end
 
 --- The popup is up, and for the word that the cursor is in.
@@ -110,8 +116,7 @@ local function mover(step)
     if not suggestions then
       return false
     end
-    selected = (selected + step - 1) % #suggestions.items + 1
-    vim.api.nvim_win_set_cursor(float --[[@as integer]], { selected, 0 })
+    select_item((selected + step - 1) % #suggestions.items + 1)
   end
 end
 
@@ -130,6 +135,14 @@ function M.insert()
   vim.api.nvim_win_set_cursor(0, { row + 1, column + #text })
   hide()
   M.update()
+end
+
+---@type hypex.MouseHandler
+function M.click(place)
+  if current() and place.winid == float then
+    selected = place.line
+    return M.insert
+  end
 end
 
 --- Leaves Enter to send a word that is typed out, or one that has run ahead of the popup.

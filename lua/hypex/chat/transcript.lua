@@ -4,29 +4,23 @@ local Rows = require("hypex.ui.rows")
 
 local M = {}
 
-local WELCOME = {
-  "",
-  "Ask about your code, or for a change.",
-  "Edits and commands wait for approval.",
-  "/help lists commands, and g? keys.",
-}
-
 local namespace = vim.api.nvim_create_namespace("hypex.transcript")
 ---@type hypex.Canvas?
 local canvas
-local is_welcoming = false
+---@type string[]
+local welcome = {}
+---@type string[]?
+local shown_welcome
 
 ---@param current hypex.Canvas
 local function update_welcome(current)
-  if is_welcoming ~= (#current.paints == 0) then
-    is_welcoming = not is_welcoming
-    vim.api.nvim_buf_clear_namespace(current.buffer, namespace, 0, -1)
-    if is_welcoming then
-      local lines = vim.tbl_map(function(line)
-        return { { line, "HypexMuted" } }
-      end, WELCOME)
-      vim.api.nvim_buf_set_extmark(current.buffer, namespace, 0, 0, { virt_lines = lines })
-    end
+  local wanted = #current.paints == 0 and welcome or {}
+  if not vim.deep_equal(wanted, shown_welcome) then
+    shown_welcome = wanted
+    local lines = vim.tbl_map(function(line)
+      return { { line, "HypexMuted" } }
+    end, wanted)
+    vim.api.nvim_buf_set_extmark(current.buffer, namespace, 0, 0, { id = 1, virt_lines = lines })
   end
 end
 
@@ -43,7 +37,7 @@ local function get_canvas()
     return canvas
   end
   local is_replacement = canvas ~= nil
-  canvas, is_welcoming = Canvas.new("hypex"), false
+  canvas, shown_welcome = Canvas.new("hypex"), nil
   require("hypex.ui.window").name_buffer(canvas.buffer, "chat")
   update_welcome(canvas)
   vim.api.nvim_create_autocmd("CursorMoved", { buffer = canvas.buffer, callback = ask_for_earlier_at_top })
@@ -56,6 +50,12 @@ end
 ---@return integer
 function M.buffer()
   return get_canvas().buffer
+end
+
+---@param lines string[]
+function M.set_welcome(lines)
+  welcome = lines
+  update_welcome(get_canvas())
 end
 
 ---@param window integer
@@ -86,6 +86,18 @@ function M.splice(splice)
   update_welcome(current)
   for _, window in ipairs(following) do
     M.scroll_to_bottom(window)
+  end
+end
+
+--- A page such as /help is read from its top.
+---@param rows integer how many it has, at the end of the transcript
+function M.show_page(rows)
+  for _, window in ipairs(vim.fn.win_findbuf(M.buffer())) do
+    local first = math.max(vim.fn.line("$", window) - rows + 1, 1)
+    if first < vim.fn.line("w0", window) and is_at_bottom(window) then
+      vim.api.nvim_win_set_cursor(window, { first, 0 })
+      vim.fn.win_execute(window, "normal! zt")
+    end
   end
 end
 

@@ -27,6 +27,7 @@ end
 local draw = {
   rows = transcript.splice,
   cursor = transcript.move_cursor,
+  page = transcript.show_page,
   card = approval.show,
   returned = input.give_back,
   open_file = chat.open_file,

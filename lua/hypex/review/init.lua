@@ -53,7 +53,8 @@ local function update_banner()
   local file = current_file()
   if file then
     local count = #stops()
-    banner.show(("Review: %d hunk%s left, %d here  %s"):format(count, count == 1 and "" or "s", #file.hunks, file.note))
+    local text = ("Review: %d hunk%s left, %d here  %s"):format(count, count == 1 and "" or "s", #file.hunks, file.note)
+    banner.show(text, actions)
   else
     banner.close()
   end

@@ -4,6 +4,7 @@ local actions = require("telescope.actions")
 local fuzzy = require("hypex.ui.fuzzy")
 local keys = require("hypex.keys")
 local own_picker = require("hypex.sessions.picker")
+local own_window = require("hypex.ui.window")
 local sessions = require("hypex.sessions")
 
 local M = {}
@@ -69,8 +70,9 @@ local function show_preview(previewer, entry)
       end
     end
     if vim.api.nvim_win_is_valid(window) and vim.api.nvim_win_get_buf(window) == buffer then
-      require("hypex.ui.window").set(window, { wrap = true, linebreak = true, conceallevel = 2, concealcursor = "nc" })
-      require("hypex.ui.window").reveal(window, preview.focus)
+      local wrapping = { wrap = true, linebreak = true, concealcursor = "nc" }
+      own_window.set(window, vim.tbl_extend("error", wrapping, own_window.PROSE))
+      own_window.reveal(window, preview.focus)
     end
   end)
 end

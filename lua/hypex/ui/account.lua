@@ -5,7 +5,7 @@ local host = require("hypex.host")
 
 local M = {}
 
-local NO_HUB = "A link needs a hub, which you or your team run with hypex-hub. :HypexAccount signs in to one.\n\n"
+local NO_HUB = "A link needs a hub, which you or your team run with hypex-hub.\n:HypexAccount signs in to one.\n\n"
   .. "Without it, you can pass on one HTML file that needs nothing else."
 
 ---@param hub? string

@@ -86,7 +86,7 @@ end
 function M.compare(texts)
   if state.card and state.card.id == texts.card then
     local return_to = card_window.has_focus() and restore_focus or window.remember_focus()
-    comparison.open(texts, card_window.buttons(state.card, false), return_to)
+    comparison.open(texts, card_window.buttons(state.card, false, math.floor(vim.o.columns / 2)), return_to)
     card_window.close()
   end
 end
@@ -127,8 +127,10 @@ local function confirm_always(card)
     -- "e" always stands for every call, so that no habit reaches it by accident.
     local key = (index > 1 and index == #card.offers) and "e" or OFFER_KEYS[index]
     rows:add(("  %s  %s"):format(key, offer))
+    rows.paints[#rows.lines] = { 1, 4, "HypexPill" }
     table.insert(choices, {
       key = key,
+      line = #rows.lines,
       run = function()
         answer_card(card, { choice = "always", offer = index - 1 })
       end,

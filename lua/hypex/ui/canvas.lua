@@ -16,6 +16,9 @@ require("hypex.ui.highlights")
 local Canvas = {}
 Canvas.__index = Canvas
 
+--- What starts a list item, a fold or a step. Its further rows are indented to there.
+local HANGING_MARKS = [=[^\s*\(\d\+[.)]\|[-*+▸▾·✓✗○●■↶!]\) ]=]
+
 ---@type table<integer, hypex.Canvas>
 local by_buffer = {}
 
@@ -43,12 +46,20 @@ vim.api.nvim_set_decoration_provider(namespace, {
   end,
 })
 
+--- A click brings Insert mode along, in which every key would be an error here.
+local function end_insert_mode()
+  if by_buffer[vim.api.nvim_get_current_buf()] then
+    vim.cmd.stopinsert()
+  end
+end
+
 ---@param filetype string
 ---@return hypex.Canvas
 function Canvas.new(filetype)
   local buffer = vim.api.nvim_create_buf(false, true)
   vim.bo[buffer].undolevels = -1
   vim.bo[buffer].modifiable = false
+  vim.bo[buffer].formatlistpat = HANGING_MARKS
   vim.bo[buffer].filetype = filetype
   by_buffer[buffer] = setmetatable({ buffer = buffer, paints = {} }, Canvas)
   vim.api.nvim_create_autocmd("BufUnload", {
@@ -57,6 +68,7 @@ function Canvas.new(filetype)
       by_buffer[buffer] = nil
     end,
   })
+  vim.api.nvim_create_autocmd("WinEnter", { buffer = buffer, callback = vim.schedule_wrap(end_insert_mode) })
   return by_buffer[buffer]
 end
 

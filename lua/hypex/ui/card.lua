@@ -31,23 +31,13 @@ local drawn
 
 ---@param card hypex.Card
 ---@param with_diff boolean
+---@param room integer
 ---@return string
-function M.buttons(card, with_diff)
-  local buttons = {}
-  local function add(action, label)
-    local key = keys.label("card", action)
-    table.insert(buttons, statusline.button((" %s%s "):format(key and key .. " " or "", label), "HypexPill", action))
-  end
-  add("allow", "allow")
-  add("deny", "deny")
-  add("deny_with_reason", "reason")
-  if #card.offers > 0 then
-    add("always", "always")
-  end
-  if with_diff and card.has_diff then
-    add("compare", "diff")
-  end
-  return table.concat(buttons, " ")
+function M.buttons(card, with_diff, room)
+  local labels = { { "allow", "allow" }, { "deny", "deny" }, { "deny_with_reason", "reason" } }
+  table.insert(labels, #card.offers > 0 and { "always", "always" } or nil)
+  table.insert(labels, with_diff and card.has_diff and { "compare", "diff" } or nil)
+  return (statusline.pills(keys.buttons("card", labels, require("hypex.actions")), room))
 end
 
 ---@return boolean
@@ -56,14 +46,29 @@ function M.has_focus()
 end
 
 --- Beside the chat where there is room, else across the screen above its input.
----@return { col: integer, width: integer, top: integer, bottom: integer }
+---@return { col: integer, width: integer, top: integer, bottom: integer, covers_chat: boolean }
 local function area()
   local top, height = window.editor_area()
   local chat_column, input_row = layout.position()
   local is_beside = chat_column and chat_column >= MIN_WIDTH_BESIDE_CHAT
   local right = is_beside and chat_column - 1 or vim.o.columns
   local width = math.max(math.min(MAX_WIDTH, right - 2), 1)
-  return { col = right - width - 2, width = width, top = top, bottom = not is_beside and input_row or top + height }
+  local bottom = not is_beside and input_row or top + height
+  return { col = right - width - 2, width = width, top = top, bottom = bottom, covers_chat = bottom == input_row }
+end
+
+--- The row, counted from 1, that the card had better not hide: the line being worked on, or the end of the reply.
+---@param covers_chat boolean
+---@return integer
+local function watched_row(covers_chat)
+  if not M.has_focus() and not layout.has_focus() then
+    return vim.fn.win_screenpos(0)[1] + vim.fn.winline() - 1
+  elseif not covers_chat then
+    return 0
+  end
+  return vim.api.nvim_win_call(layout.current.transcript, function()
+    return vim.fn.win_screenpos(0)[1] + vim.fn.winline()
+  end)
 end
 
 function M.update_footer()
@@ -129,18 +134,17 @@ function M.draw(card)
   end
   local float = assert(M.window)
   vim.api.nvim_win_set_width(float, room.width)
-  window.set(float, { winbar = M.buttons(card, true), winhighlight = "WinBar:NormalFloat,WinBarNC:NormalFloat" })
+  window.set(
+    float,
+    { winbar = M.buttons(card, true, room.width), winhighlight = "WinBar:NormalFloat,WinBarNC:NormalFloat" }
+  )
 
   local last_row = math.min(#rows.lines, vim.o.lines) - 1
   local wanted = vim.api.nvim_win_text_height(float, { end_row = last_row }).all + 1
   placement.height = math.max(math.min(wanted, room.bottom - room.top - 2), 2)
   placement.row = room.bottom - placement.height - 2
-  -- Out of the way of the line that the user is working on.
-  if
-    not M.has_focus()
-    and not layout.has_focus()
-    and vim.fn.win_screenpos(0)[1] + vim.fn.winline() - 1 > placement.row
-  then
+  local watched = watched_row(room.covers_chat)
+  if watched > placement.row and watched > room.top + placement.height + 2 then
     placement.row = room.top
   end
   vim.api.nvim_win_set_config(float, placement)

@@ -18,9 +18,11 @@ local shown
 --- Nothing can be written from these buffers, so no autosave can accept the change.
 ---@param lines string[]
 ---@param comparison hypex.Comparison
+---@param name string
 ---@return integer
-local function buffer_of(lines, comparison)
+local function buffer_of(lines, comparison, name)
   local buffer = vim.api.nvim_create_buf(false, true)
+  window.name_buffer(buffer, name)
   vim.api.nvim_buf_set_lines(buffer, 0, -1, true, lines)
   vim.bo[buffer].bufhidden, vim.bo[buffer].modifiable = "wipe", false
   vim.bo[buffer].filetype = vim.filetype.match({ filename = comparison.name, buf = buffer }) or ""
@@ -44,10 +46,13 @@ function M.open(comparison, buttons, restore_focus)
     restore_sizes = window.remember_sizes(),
     scrollopt = vim.o.scrollopt,
   }
-  vim.cmd("noautocmd tab sbuffer " .. buffer_of(comparison.before, comparison))
+  vim.cmd("noautocmd tab sbuffer " .. buffer_of(comparison.before, comparison, "before"))
   local left = vim.api.nvim_get_current_win()
-  local right =
-    vim.api.nvim_open_win(buffer_of(comparison.after, comparison), false, { split = "right", noautocmd = true })
+  local right = vim.api.nvim_open_win(
+    buffer_of(comparison.after, comparison, "after"),
+    false,
+    { split = "right", noautocmd = true }
+  )
   shown.windows = { left, right }
   local closing_hint = (" %s · %s closes"):format(comparison.sides[2], keys.label("card", "leave"))
   window.set(
@@ -57,6 +62,10 @@ function M.open(comparison, buttons, restore_focus)
   window.set(right, { winbar = buttons or statusline.text(closing_hint, "HypexMuted") })
   for _, side in ipairs(shown.windows) do
     vim.api.nvim_win_call(side, vim.cmd.diffthis)
+  end
+  for _, side in ipairs(shown.windows) do
+    -- Neovim does not update folds in Insert mode, which has yet to end.
+    vim.fn.win_execute(side, "normal! zX")
   end
   window.enter_in_normal_mode(right)
   vim.cmd("silent! normal! gg]c[c")

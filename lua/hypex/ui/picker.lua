@@ -2,6 +2,7 @@
 local Canvas = require("hypex.ui.canvas")
 local Rows = require("hypex.ui.rows")
 local keys = require("hypex.keys")
+local mouse = require("hypex.ui.mouse")
 local window = require("hypex.ui.window")
 
 local M = {}
@@ -45,6 +46,7 @@ local MIN_WIDTH_SIDE_BY_SIDE = 110
 ---@field deferred? fun() a key that came before the matches for what was typed
 ---@field awaited? hypex.PickerItem whose preview is on its way
 ---@field previewed? hypex.PickerItem
+---@field focus? integer the line of the preview that is kept in view
 
 ---@type hypex.Picker?
 local current
@@ -52,14 +54,16 @@ local current
 ---@return table<"prompt"|"list"|"preview", vim.api.keyset.win_config>
 local function placements()
   local top, room = window.editor_area()
-  local width, height = math.max(math.min(vim.o.columns - 2, 180), 8), math.max(room - math.floor(room / 24) * 4, 9)
+  local margin = vim.o.columns >= MIN_WIDTH_SIDE_BY_SIDE + 2 and 2 or 0
+  local width, height =
+    math.max(math.min(vim.o.columns - margin, 180), 8), math.max(room - math.floor(room / 24) * 4, 9)
   local row, col = top + math.max(math.floor((room - height) / 2), 0), math.floor((vim.o.columns - width) / 2)
   local function box(first_row, first_column, rows, columns)
     local inside =
       { relative = "editor", row = first_row, col = first_column, height = math.max(rows - 2, 1), width = columns - 2 }
     return vim.tbl_extend("error", inside, { border = "rounded", zindex = 65 })
   end
-  if width >= MIN_WIDTH_SIDE_BY_SIDE then
+  if margin > 0 then
     local left = math.floor(width * 0.45)
     return {
       prompt = box(row, col, 3, left),
@@ -152,7 +156,6 @@ function M.close()
   current = nil
   if picker then
     if vim.api.nvim_get_current_win() == picker.windows.prompt then
-      vim.cmd.stopinsert()
       picker.restore_focus()
     end
     vim.tbl_map(window.close, picker.windows)
@@ -170,7 +173,7 @@ function M.show_preview(id, rows, focus)
   local is_wanted = picker.awaited == picker.matches[picker.selected]
   picker.awaited = nil
   if is_wanted then
-    picker.previewed = picker.matches[picker.selected]
+    picker.previewed, picker.focus = picker.matches[picker.selected], focus
     picker.preview:replace_all(rows)
     window.reveal(picker.windows.preview, focus)
   else
@@ -219,14 +222,41 @@ local function actions_of(picker)
   })
 end
 
----@param spec hypex.PickerSpec
----@return string?
-local function hints_for_actions(spec)
-  local hints = vim.iter(spec.scope and keys.DEFAULTS[spec.scope] or {}):map(function(binding)
-    local key = keys.label(spec.scope, binding.action)
-    return key and ("%s %s"):format(key, spec.actions[binding.action].label)
+--- Puts buttons in the borders. A click selects a row, and one on the selected row chooses it.
+---@param picker hypex.Picker
+---@param prompt integer
+---@param actions table<string, fun()>
+local function attach_mouse(picker, prompt, actions)
+  local spec, list, preview = picker.spec, picker.windows.list, picker.windows.preview
+  local labels = vim.tbl_map(function(binding)
+    return { binding.action, spec.actions[binding.action].label }
+  end, keys.DEFAULTS[spec.scope] or {})
+  local footers = {
+    [list] = keys.buttons("picker", { { "choose", spec.verb }, { "close", "close" } }, actions),
+    [preview] = keys.buttons(spec.scope, labels, actions),
+  }
+  for each, buttons in pairs(footers) do
+    vim.api.nvim_win_set_config(each, { footer = #buttons > 0 and mouse.footer(buttons) or "" })
+  end
+  mouse.map(prompt, function(place)
+    local row = mouse.is_inside(place, list) and vim.fn.line("w0", list) + place.winrow - 2
+    local function select_row()
+      if picker.matches[row] then
+        select_item(picker, row --[[@as integer]])
+      end
+    end
+    local buttons = footers[place.winid]
+    return buttons
+      and (row == picker.selected and actions.choose or mouse.button_at(place, place.winid, buttons) or select_row)
   end)
-  return spec.scope and " " .. hints:join("  ") .. " "
+  for key, step in pairs({ ["<ScrollWheelUp>"] = -1, ["<ScrollWheelDown>"] = 1 }) do
+    local function move()
+      select_item(picker, math.max(math.min(picker.selected + step, #picker.matches), 1))
+    end
+    mouse.map(prompt, function(place)
+      return place.winid == list and move or nil
+    end, { key })
+  end
 end
 
 ---@param spec hypex.PickerSpec
@@ -240,20 +270,11 @@ function M.open(spec)
   vim.bo[prompt].filetype = "hypex-prompt"
   window.keep_completion_out(prompt)
   local places, windows = placements(), {}
-  places.list.footer = (" %s %s  %s close "):format(
-    keys.label("picker", "choose"),
-    spec.verb,
-    keys.label("picker", "close")
-  )
-  places.preview.footer = hints_for_actions(spec)
+  local looks = { prompt = { wrap = false }, list = { wrap = false, cursorline = true }, preview = window.PROSE }
   vim.api.nvim_buf_set_lines(prompt, 0, -1, true, { spec.query })
   for name, buffer in pairs({ prompt = prompt, list = list.buffer, preview = preview.buffer }) do
-    vim.bo[buffer].bufhidden, places[name].focusable = "wipe", name == "prompt"
-    windows[name] = window.open(
-      buffer,
-      places[name],
-      { wrap = name == "preview", conceallevel = 2, cursorline = name == "list", winfixbuf = true }
-    )
+    vim.bo[buffer].bufhidden, places[name].focusable, places[name].mouse = "wipe", name == "prompt", true
+    windows[name] = window.open(buffer, places[name], vim.tbl_extend("error", looks[name], { winfixbuf = true }))
   end
   ---@type hypex.Picker
   local picker = {
@@ -266,7 +287,9 @@ function M.open(spec)
     restore_focus = window.remember_focus(),
   }
   current = picker
-  keys.map(prompt, { "picker", spec.scope }, actions_of(picker))
+  local actions = actions_of(picker)
+  keys.map(prompt, { "picker", spec.scope }, actions)
+  attach_mouse(picker, prompt, actions)
   vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI", "WinLeave", "VimResized" }, {
     buffer = prompt,
     callback = vim.schedule_wrap(function(event)
@@ -278,6 +301,7 @@ function M.open(spec)
         for name, place in pairs(placements()) do
           vim.api.nvim_win_set_config(windows[name], place)
         end
+        window.reveal(windows.preview, picker.focus)
       else
         filter(picker)
       end

@@ -14,11 +14,10 @@ local M = {}
 
 ---@param rows hypex.RowBuilder
 ---@param options table
----@param indent string
-local function add_options(rows, options, indent)
+local function add_options(rows, options)
   for name, value in vim.spairs(options) do
     local text = vim.inspect(value, { newline = " ", indent = "" }):gsub("vim%.empty_dict%(%)", "{}")
-    rows:add(("%s%s = %s"):format(indent, name, text))
+    rows:add(("  %s = %s"):format(name, text))
   end
 end
 
@@ -50,9 +49,15 @@ function M.show(report, grant_labels)
   local options = vim.tbl_extend("force", report.effective or {}, config.get())
   local providers, active = options.providers or {}, require("hypex").status().provider
   options.providers, options.provider = nil, active
-  add_options(rows:add("\nOptions", "HypexAccent"), options, "  ")
+  add_options(rows:add("\nOptions", "HypexAccent"), options)
   if providers[active] then
-    add_options(rows:add("\nProvider " .. active, "HypexAccent"), providers[active], "  ")
+    local fields = vim.iter(providers[active]):fold({}, function(set, name, value)
+      if type(value) ~= "table" or next(value) then
+        set[name] = value
+      end
+      return set
+    end)
+    add_options(rows:add("\nProvider " .. active, "HypexAccent"), fields)
   end
   local names = vim.fn.sort(vim.tbl_keys(providers))
   rows:add("\nAll providers", "HypexAccent"):add("  " .. table.concat(names, ", "))
@@ -73,7 +78,7 @@ function M.show(report, grant_labels)
           edit(report.file)
         end,
       },
-      { key = "x", label = "revoke the grant on this line", run = revoke },
+      #grant_labels > 0 and { key = "x", label = "revoke the grant on this line", run = revoke } or nil,
     },
   })
 end

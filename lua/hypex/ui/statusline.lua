@@ -2,7 +2,7 @@
 local M = {}
 
 --- By click id.
----@type string[]
+---@type (string|fun())[]
 local clickable = {}
 
 ---@param text string
@@ -28,15 +28,35 @@ end
 
 ---@param text string
 ---@param highlight string
----@param action string a name in hypex.actions
+---@param action string|fun() a name in hypex.actions, or a function that lasts
 ---@return string
 function M.button(text, highlight, action)
-  local id = vim.fn.index(clickable, action) + 1
-  if id == 0 then
-    table.insert(clickable, action)
-    id = #clickable
-  end
+  local id = vim.iter(ipairs(clickable)):find(function(_, known)
+    return known == action
+  end) or #clickable + 1
+  clickable[id] = action
   return ("%%%d@v:lua.require'hypex.ui.statusline'.click@%s%%X"):format(id, M.text(text, highlight))
+end
+
+--- As many as fit, from the first on. Their padding goes before any of them does.
+---@param buttons hypex.Button[]
+---@param room integer
+---@return string bar
+---@return integer width
+function M.pills(buttons, room)
+  local padded_width = vim.iter(buttons):fold(-1, function(sum, button)
+    return sum + vim.fn.strdisplaywidth(button.text) + 3
+  end)
+  local padding, pills, width = padded_width <= room and " " or "", {}, -1
+  for _, button in ipairs(buttons) do
+    local text = padding .. button.text .. padding
+    if width + 1 + vim.fn.strdisplaywidth(text) > room then
+      break
+    end
+    width = width + 1 + vim.fn.strdisplaywidth(text)
+    table.insert(pills, M.button(text, "HypexPill", button.run))
+  end
+  return table.concat(pills, " "), width
 end
 
 ---@param id integer
@@ -44,7 +64,8 @@ end
 ---@param mouse_button string
 function M.click(id, _, mouse_button)
   if mouse_button == "l" then
-    require("hypex.actions")[clickable[id]]()
+    local run = require("hypex.actions")[clickable[id]] or clickable[id]
+    run()
   end
 end
 

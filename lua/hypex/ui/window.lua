@@ -25,7 +25,18 @@ local OPTIONS = {
   signcolumn = "no",
   spell = false,
   statuscolumn = "",
+  statusline = "",
   wrap = true,
+}
+
+--- For chat text. A long paragraph can be shown in part, and a list item's rows line up.
+M.PROSE = {
+  breakindentopt = "list:-1",
+  conceallevel = 2,
+  -- Only so that the top row of a cut paragraph loses one character, not three to "<<<".
+  list = true,
+  listchars = "precedes:…,tab:  ",
+  smoothscroll = true,
 }
 
 --- Sets options as :setlocal does, so that no file shown in or split from the window inherits them.
@@ -77,6 +88,22 @@ function M.open(buffer, placement, options)
   M.set(window, vim.tbl_extend("force", OPTIONS, options))
   swap_global_foldmethod(window, foldmethod)
   return window
+end
+
+--- Moves the float, or opens it if it is not in this tab.
+---@param float integer?
+---@param buffer integer
+---@param placement vim.api.keyset.win_config
+---@param options table<string, any>
+---@return integer
+function M.place(float, buffer, placement, options)
+  if not float or not M.is_in_this_tab(float) then
+    M.close(float)
+    return M.open(buffer, placement, options)
+  end
+  vim.api.nvim_win_set_config(float, placement)
+  M.set(float, options)
+  return float
 end
 
 ---@param window integer?
@@ -144,7 +171,7 @@ function M.editor_area()
   return top, vim.o.lines - vim.o.cmdheight - (vim.o.laststatus > 0 and 1 or 0) - top
 end
 
---- Notes where the user is. The result puts them back there, in Insert mode if they were.
+--- Notes where the user is. The result puts them back there, in Insert mode only if they were.
 ---@return fun()
 function M.remember_focus()
   local window, was_inserting = vim.api.nvim_get_current_win(), vim.fn.mode() == "i"
@@ -154,6 +181,8 @@ function M.remember_focus()
       vim.api.nvim_set_current_win(window)
       if was_inserting then
         vim.cmd.startinsert({ bang = was_at_end })
+      else
+        vim.cmd.stopinsert()
       end
     end
   end
@@ -187,13 +216,28 @@ function M.remember_sizes()
   end
 end
 
+--- Fills the current window upwards from its last line. `zb` goes by whole lines, and leaves rows empty or out.
+local function show_end()
+  local top, spare = vim.fn.line("$") + 1, vim.fn.winheight(0)
+  while top > 1 and spare > 0 do
+    top = top - 1
+    spare = spare - vim.api.nvim_win_text_height(0, { start_row = top - 1, end_row = top - 1 }).all
+  end
+  vim.cmd("normal! G$")
+  vim.fn.winrestview({ topline = top, skipcol = math.max(-spare, 0) * vim.fn.winwidth(0) })
+end
+
 --- Scrolls to a line, or to the top, and leaves no empty rows under the last one.
 ---@param window integer
 ---@param line? integer
 function M.reveal(window, line)
-  local last = vim.fn.line("$", window)
-  vim.api.nvim_win_set_cursor(window, { math.max(math.min(line or 1, last), 1), 0 })
-  vim.fn.win_execute(window, line == last and "normal! zb" or "normal! zz")
+  vim.api.nvim_win_call(window, function()
+    if line == vim.fn.line("$") then
+      return show_end()
+    end
+    vim.fn.cursor(line or 1, 1)
+    vim.cmd("normal! zz")
+  end)
 end
 
 ---@param window integer

@@ -167,8 +167,9 @@ impl View {
             Event::Browse { url } => self.send("browse", json!(url)),
             Event::Compose(message) => self.send("compose", json!(message)),
             Event::Page(markdown) => {
+                let rows = markdown::Markdown::new(markdown.as_str()).render().1.len();
                 self.transcript.show_page(markdown);
-                self.is_urgent = true;
+                self.send("page", json!(rows));
             }
             Event::Listing(shown) => {
                 self.send("listing", listing::to_wire(&shown));

@@ -3,6 +3,7 @@
 mod fence;
 mod prose;
 mod syntax;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -50,9 +51,13 @@ impl Markdown {
     /// How many rows of the last call still stand, and the rows after them.
     pub fn render(&mut self) -> (usize, Vec<Row>) {
         let Progress { bytes, rows: kept, mut fence } = self.frozen.clone();
-        let (mut rows, mut chunk, mut gap) = (Vec::new(), Vec::new(), None);
+        let (mut rows, mut chunk, mut table, mut gap) = (Vec::new(), Vec::new(), Vec::new(), None);
         for piece in pieces(&self.source, bytes) {
             let mut freeze_at = piece.next;
+            let is_table_row = fence.is_none() && table::is_row(piece);
+            if !is_table_row {
+                rows.extend(table_rows(&std::mem::take(&mut table)));
+            }
             match &fence {
                 Some(open) if open.is_closed_by(piece) => {
                     rows.extend(code_rows(open, &std::mem::take(&mut chunk)));
@@ -65,6 +70,15 @@ impl Markdown {
                         rows.extend(code_rows(open, &std::mem::take(&mut chunk)));
                     }
                     chunk.push(piece);
+                }
+                // A later row can widen a column, so a table is frozen only as a whole, or when it is long.
+                None if is_table_row => {
+                    freeze_at = (piece.next.is_some() && ends_chunk(&table, piece)).then_some(piece.start);
+                    if freeze_at.is_some() {
+                        rows.extend(table_rows(&std::mem::take(&mut table)));
+                    }
+                    rows.extend(gap.take());
+                    table.push(piece);
                 }
                 None if piece.text.trim().is_empty() => {
                     gap = gap.or(Some(row_of(Piece { text: "", ..piece })).filter(|_| kept + rows.len() > 0));
@@ -80,6 +94,7 @@ impl Markdown {
                 self.frozen = Progress { bytes, rows: kept + rows.len(), fence: fence.clone() };
             }
         }
+        rows.extend(table_rows(&table));
         // Closed for display, or it would swallow the rest of the transcript when yanked.
         if let Some(open) = &fence {
             rows.extend(code_rows(open, &chunk));
@@ -147,6 +162,11 @@ fn code_rows(fence: &Fence, chunk: &[Piece<'_>]) -> Vec<Row> {
     let mut rows: Vec<_> = chunk.iter().copied().map(row_of).collect();
     syntax::highlight(&fence.language, &mut rows);
     rows
+}
+
+fn table_rows(table: &[Piece<'_>]) -> Vec<Row> {
+    let lines = table::aligned(&table.iter().map(|piece| piece.text).collect::<Vec<_>>());
+    table.iter().zip(&lines).map(|(piece, text)| prose::highlight(row_of(Piece { text, ..*piece }))).collect()
 }
 
 fn row_of(piece: Piece<'_>) -> Row {

@@ -39,6 +39,20 @@ fn fences_are_closed_for_display_and_wrappers_outgrow_their_content() {
 }
 
 #[test]
+fn a_table_is_lined_up_unless_it_is_wide_or_none() {
+    assert_eq!(
+        texts("|a|b|\n|:-|--|\n|日本\\|語|long text\n\nafter"),
+        ["| a        | b         |", "| :------- | --------- |", "| 日本\\|語 | long text |", "", "after"]
+    );
+    assert_eq!(texts(&format!("|a|b|\n|-|-|\n|c|{}|", "x".repeat(60)))[0], "| a   | b |");
+    for source in
+        [format!("|a|b|\n|-|-|\n|{}|c|", "x".repeat(60)), "|a|b|\n|cc|d|".into(), "|a|b|\n|-|-|\n|`c|d`|e|".into()]
+    {
+        assert_eq!(texts(&source).join("\n"), source);
+    }
+}
+
+#[test]
 fn code_is_yanked_as_it_was_written() {
     let long_line = "é ".repeat(3000);
     let source = format!("- a\n  ```\n  one\n    {long_line}\n  ```\ntext\n~~~\ntwo");
@@ -51,7 +65,9 @@ fn code_is_yanked_as_it_was_written() {
 
 #[test]
 fn the_open_tail_stays_small_whatever_came_before() {
-    for (opening, repeated) in [("```lua\n", "local a = 1\n"), ("", "- item\n"), ("", "word "), ("```\n", "x")] {
+    for (opening, repeated) in
+        [("```lua\n", "local a = 1\n"), ("", "- item\n"), ("", "word "), ("", "|a|b|\n"), ("```\n", "x")]
+    {
         let mut markdown = Markdown::new(opening.to_owned() + &repeated.repeat(50_000 / repeated.len()));
         markdown.render();
         markdown.push(repeated);
@@ -65,7 +81,7 @@ proptest! {
 
     #[test]
     fn streaming_ends_as_rendering_at_once_does(
-        tokens in prop::collection::vec("```|```lua\n|~~~|\n|\n\n|\r|\\*\\*|`|- |> |# |local a |é|\"|(x = 1\n){70}|y{1500}", 0..30),
+        tokens in prop::collection::vec("```|```lua\n|~~~|\n|\n\n|\r|\\*\\*|`|- |> |# |local a |é|\"|(x = 1\n){70}|y{1500}|\\||\n\\|a\\|b\n\\|-\\|-\n|(\\|long\\|b\n){70}", 0..30),
     ) {
         let (mut markdown, mut rows) = (Markdown::default(), Vec::new());
         for token in &tokens {
