@@ -117,4 +117,7 @@ test("an artifact's buttons act on the version that was clicked", function(world
   world:click("r roll back")
   world:see("v3   ")
   equal(vim.trim(world:read(".hypex/artifacts/a/v3.html")), "<p>first</p>")
+  world:command("Hypex")
+  world:click("q close")
+  world:see_no("roll back")
 end)

@@ -128,7 +128,7 @@ end
 
 ---@param words? string
 function M.model(words)
-  host.request({ request = "choose_model", words = type(words) == "string" and words or "" })
+  host.request({ request = "choose_model", words = words or "" })
 end
 
 function M.profile()

@@ -36,12 +36,12 @@ function M.Hypex(command)
 end
 
 function M.HypexAccount(command)
-  local word = vim.trim(command.args)
+  local word = vim.trim(command.args):lower()
   if word == "" then
     actions.account()
-  elseif word:lower() == "signout" then
+  elseif word == "signout" then
     host.command({ type = "account", action = "sign_out" })
-  elseif word:lower() == "signin" then
+  elseif word == "signin" then
     require("hypex.ui.account").sign_in()
   else
     notify.error("Write :HypexAccount alone, or with signin or signout.")

@@ -171,6 +171,17 @@ function M.buttons(scope, labels, actions)
   end, labels)
 end
 
+---@type fun()
+M.pending = function() end
+
+--- Keys that run the function, for where it cannot be called. Only the latest one is kept.
+---@param run fun()
+---@return string
+function M.running(run)
+  M.pending = run
+  return "<Cmd>lua require('hypex.keys').pending()<CR>"
+end
+
 ---@param maps vim.api.keyset.get_keymap[]
 ---@param buffer? integer
 local function unmap_ours(maps, buffer)

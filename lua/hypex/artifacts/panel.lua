@@ -90,6 +90,14 @@ function ACTIONS.help()
   keys.show_help({ "artifact" })
 end
 
+local function draw_buttons()
+  local list = assert(panel).windows.list
+  if window.is_open(list) then
+    local buttons = statusline.pills(keys.buttons("artifact", LABELS, ACTIONS), vim.api.nvim_win_get_width(list))
+    window.set(list, { winbar = buttons })
+  end
+end
+
 ---@param news hypex.ArtifactNews
 ---@param buffer integer
 ---@return hypex.Panel
@@ -114,6 +122,7 @@ local function open(news, buffer)
       end
     end),
   })
+  vim.api.nvim_create_autocmd("WinResized", { group = group, callback = draw_buttons })
   vim.api.nvim_create_autocmd("User", {
     group = group,
     pattern = "HypexRestored",
@@ -136,8 +145,7 @@ local function draw(shown, buffer)
     rows:add(text .. (version == latest and "  current" or ""), version ~= latest and "HypexMuted" or nil)
   end
   shown.list:replace_all(rows)
-  local room = vim.api.nvim_win_get_width(shown.windows.list)
-  window.set(shown.windows.list, { winbar = (statusline.pills(keys.buttons("artifact", LABELS, ACTIONS), room)) })
+  draw_buttons()
   vim.api.nvim_win_set_height(
     shown.windows.list,
     math.min(#rows.lines, MAX_LIST_HEIGHT, math.ceil(vim.o.lines / 10)) + 1

@@ -20,9 +20,11 @@ function M.yank(url)
   end
 end
 
----@param title string
 ---@param url string
-function M.show_address(title, url)
+function M.open(url)
+  if M.try(url) then
+    return
+  end
   local rows = require("hypex.ui.rows").new():add(url)
   local port = url:match("^http://127%.0%.0%.1:(%d+)")
   if port and vim.env.SSH_CONNECTION then
@@ -32,17 +34,10 @@ function M.show_address(title, url)
     M.yank(url)
   end
   require("hypex.ui.dialog").open({
-    title = title,
+    title = "Open this in your browser",
     rows = rows,
     choices = { { key = "y", label = "yank", run = yank } },
   })
-end
-
----@param url string
-function M.open(url)
-  if not M.try(url) then
-    M.show_address("Open this in your browser", url)
-  end
 end
 
 return M

@@ -10,9 +10,6 @@ local CLICKS = { "<LeftMouse>", "<2-LeftMouse>", "<3-LeftMouse>", "<4-LeftMouse>
 --- Gives what to do for the mouse at that place, or nothing to leave it to Neovim.
 ---@alias hypex.MouseHandler fun(place: vim.fn.getmousepos.ret): fun()?
 
----@type fun()
-M.pending = function() end
-
 ---@param buffer integer the one that has the focus meanwhile
 ---@param handler hypex.MouseHandler
 ---@param keys? string[] the clicks by default
@@ -20,9 +17,8 @@ function M.map(buffer, handler, keys)
   for _, key in ipairs(keys or CLICKS) do
     vim.keymap.set({ "n", "i" }, key, function()
       local run = handler(vim.fn.getmousepos())
-      M.pending = run or M.pending
       -- An expression map may not change windows itself.
-      return run and "<Cmd>lua require('hypex.ui.mouse').pending()<CR>" or key
+      return run and require("hypex.keys").running(run) or key
     end, { buffer = buffer, expr = true })
   end
 end

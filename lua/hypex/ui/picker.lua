@@ -124,6 +124,12 @@ local function show_matches(picker, query, matches, count)
   select_item(picker, position or 1)
 end
 
+local function resume()
+  if current and current.deferred then
+    current.deferred()
+  end
+end
+
 --- One search at a time, for whatever is typed when the last one ends.
 ---@param picker hypex.Picker
 local function filter(picker)
@@ -139,16 +145,10 @@ local function filter(picker)
       filter(picker)
       if current == picker and picker.deferred and picker.query == typed(picker) then
         -- As a key, since Insert mode ends only after one.
-        vim.api.nvim_feedkeys(vim.keycode("<Cmd>lua require('hypex.ui.picker').resume()<CR>"), "in", false)
+        vim.api.nvim_feedkeys(vim.keycode(keys.running(resume)), "in", false)
       end
     end
   end)
-end
-
-function M.resume()
-  if current and current.deferred then
-    current.deferred()
-  end
 end
 
 function M.close()

@@ -64,7 +64,8 @@ end
 ---@param mouse_button string
 function M.click(id, _, mouse_button)
   if mouse_button == "l" then
-    local run = require("hypex.actions")[clickable[id]] or clickable[id]
+    local action = clickable[id]
+    local run = type(action) == "string" and require("hypex.actions")[action] or action --[[@as function]]
     run()
   end
 end
