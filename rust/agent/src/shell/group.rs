@@ -1,4 +1,4 @@
-//! The life of a command's process group.
+//! The life of a command's processes: its session, since `timeout` and job control start groups of their own.
 
 use std::io;
 use std::process::Stdio;
@@ -6,12 +6,15 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::process::{Child, Command};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
-const GRACE: Duration = Duration::from_millis(300);
 const BACKGROUND_CHECK: Duration = Duration::from_secs(2);
-/// Its input closes when the host ends, even by SIGKILL.
-const WATCHDOG: &str = r#"read _; kill -s TERM -- "-$1" && sleep 0.2 && kill -s KILL -- "-$1""#;
+/// Its input closes when the host ends, even by SIGKILL. Where `pkill` knows no sessions, the first group has to do.
+const WATCHDOG: &str = r#"read _; id=$1
+signal() { kill "-$1" "-$id"; missed=$?; pkill "-$1" -s "$id" || return $missed; }
+signal TERM || exit
+for _ in 1 2 3 4 5 6; do signal 0 || exit; sleep 0.04; done
+signal KILL"#;
 
 /// Dropping it ends the group.
 pub struct Group {
@@ -29,32 +32,25 @@ impl Group {
         Ok(Self { leader, watchdog })
     }
 
-    pub async fn end(self) {
-        let deadline = Instant::now() + GRACE;
-        let _ = kill_process_group(self.leader, Signal::TERM);
-        while self.is_alive() && Instant::now() < deadline {
-            sleep(Duration::from_millis(5)).await;
-        }
-        let _ = kill_process_group(self.leader, Signal::KILL);
-        self.dismiss_watchdog().await;
+    pub async fn end(mut self) {
+        // Waiting closes its input.
+        let _ = self.watchdog.wait().await;
     }
 
     /// What the command put in the background lives on, but no longer than the host.
-    pub fn leave_running(self) {
+    pub fn leave_running(mut self) {
         tokio::spawn(async move {
-            while self.is_alive() {
+            while self.is_alive().await {
                 sleep(BACKGROUND_CHECK).await;
             }
-            self.dismiss_watchdog().await;
+            // Once they have all gone, their id can pass to a stranger.
+            let _ = self.watchdog.kill().await;
         });
     }
 
-    fn is_alive(&self) -> bool {
-        test_kill_process_group(self.leader).is_ok()
-    }
-
-    /// Once the group is empty, its id can pass to a stranger.
-    async fn dismiss_watchdog(mut self) {
-        let _ = self.watchdog.kill().await;
+    async fn is_alive(&self) -> bool {
+        let mut search = Command::new("pgrep");
+        search.args(["-s", &self.leader.as_raw_nonzero().to_string()]).stdin(Stdio::null());
+        test_kill_process_group(self.leader).is_ok() || search.output().await.is_ok_and(|found| found.status.success())
     }
 }
