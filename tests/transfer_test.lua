@@ -143,3 +143,33 @@ test("an imported transcript goes on under every protocol", function(world)
   end
   contains(world:transcript(), "recorded in /elsewhere, outside this workspace")
 end)
+
+-- Each record is { type, uuid, parent }.
+for name, records in pairs({
+  ["a gap follows a dead-end progress record"] = {
+    { "user", "1" },
+    { "assistant", "2", "1" },
+    { "progress", "p", "1" },
+    { "user", "3", "gone" },
+    { "assistant", "4", "3" },
+  },
+  ["a child stands before its parent"] = {
+    { "user", "1" },
+    { "assistant", "2", "1" },
+    { "assistant", "4", "3" },
+    { "user", "3", "2" },
+  },
+}) do
+  test("an import keeps every message where " .. name, function(world)
+    local lines = vim.tbl_map(function(record)
+      local message = { id = record[2], content = { { type = "text", text = "said-" .. record[2] } } }
+      return vim.json.encode({ type = record[1], uuid = record[2], parentUuid = record[3], message = message })
+    end, records)
+    world:open({ files = { ["t.jsonl"] = table.concat(lines, "\n") } })
+    world:command("HypexImport t.jsonl")
+    world:see("Imported ")
+    for number = 1, 4 do
+      contains(world:transcript(), "said-" .. number)
+    end
+  end)
+end

@@ -30,7 +30,9 @@ impl Tree {
         // Of the main thread and of the rest.
         let mut latest = [None, None];
         let parents = nodes.iter().enumerate().map(|(index, node)| {
-            let before = latest[usize::from(node.is_aside())].replace(index);
+            let latest = &mut latest[usize::from(node.is_aside())];
+            // Progress is often a dead end beside the reply.
+            let before = if node.kind == "progress" { *latest } else { latest.replace(index) };
             match node.parent().map(|parent| places.get(&Some(parent))) {
                 Some(Some(&parent)) => Parent::Named(parent),
                 Some(None) => before.map_or(Parent::None, Parent::Bridged),
@@ -44,7 +46,8 @@ impl Tree {
     pub fn live_branch(&self, imported: &mut Imported) -> Vec<usize> {
         let latest =
             |is_aside| self.nodes.iter().rposition(|node| node.role() != Role::Link && node.is_aside() == is_aside);
-        let (mut next, mut chain, mut gaps) = (latest(false).or_else(|| latest(true)), Vec::new(), 0);
+        let leaf = latest(false).or_else(|| latest(true)).map(|latest| self.last_message_below(latest));
+        let (mut next, mut chain, mut gaps) = (leaf, Vec::new(), 0);
         let (mut is_taken, mut earliest) = (vec![false; self.nodes.len()], usize::MAX);
         while let Some(index) = next {
             (is_taken[index], earliest) = (true, earliest.min(index));
@@ -80,6 +83,18 @@ impl Tree {
             exchanges.push(above.filter(|_| !is_prompt).unwrap_or(index));
         }
         exchanges
+    }
+
+    /// A record can be written before its parent.
+    fn last_message_below(&self, top: usize) -> usize {
+        let is_aside = self.nodes[top].is_aside();
+        let child_of = |(child, parent): (usize, &Parent)| match parent {
+            Parent::Named(parent) if self.nodes[child].is_aside() == is_aside => Some((*parent, child)),
+            _ => None,
+        };
+        let mut children: HashMap<_, _> = self.parents.iter().enumerate().filter_map(child_of).collect();
+        let descent = std::iter::successors(Some(top), |parent| children.remove(parent).filter(|&child| child != top));
+        descent.filter(|&index| self.nodes[index].role() != Role::Link).last().unwrap_or(top)
     }
 
     fn with_summaries_before_what_they_spared(&self, chain: Vec<usize>) -> Vec<usize> {
