@@ -30,7 +30,7 @@ suite.test_with("openssl", "a server is reached only if the system trusts its ce
   local options = { providers = { mock = { base_url = secure_url(world) } } }
   world:open({ options = options })
   equal({ world:turn(), #world.requests }, { "error", 0 })
-  contains(world:transcript(), "certificate")
+  contains(world:transcript(), "certificate is not trusted")
   world:quit()
 
   world:open({ options = options, env = { SSL_CERT_FILE = world:path("authority.pem") } })

@@ -175,7 +175,9 @@ impl Client {
             // The origin alone, since a URL can hold a password.
             let url = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
             let cause = root_cause(&error);
-            if error.is_connect() || error.is_timeout() {
+            if let Some(fault) = cause.strip_prefix("invalid peer certificate: ") {
+                Error::Untrusted(fault.into())
+            } else if error.is_connect() || error.is_timeout() {
                 Error::Unreachable { url, cause }
             } else {
                 Error::CutOff(cause)

@@ -12,6 +12,8 @@ const MAX_PAIRED_BYTES: usize = 2000;
 pub enum Error {
     #[error("Cannot reach {url}: {cause}. Start the server, or correct base_url.")]
     Unreachable { url: String, cause: String },
+    #[error("The server's certificate is not trusted ({0}). Add its authority to the system's, or to $SSL_CERT_FILE.")]
+    Untrusted(String),
     #[error("The API key was refused ({0}). Check api_key_env or api_key_cmd, or type another with :HypexModel key.")]
     BadKey(String),
     #[error("The header {0:?} holds characters that HTTP cannot carry. Check the key, and the option headers.")]
@@ -106,6 +108,7 @@ impl Error {
             | Self::ContextOverflow { message: text, .. }
             | Self::Busy { message: text, .. }
             | Self::Refused { message: text, .. }
+            | Self::Untrusted(text)
             | Self::BadKey(text)
             | Self::NoQuota(text)
             | Self::ToolsUnsupported(text)
