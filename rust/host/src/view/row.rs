@@ -14,7 +14,7 @@ pub const MUTED: Style = "HypexMuted";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
     text: String,
-    spans: Vec<(usize, usize, Style)>,
+    spans: Vec<(u32, u32, Style)>,
     /// A language that the host cannot highlight, for Neovim to try.
     pub language: Option<String>,
     /// Where in its markdown source this row starts.
@@ -50,13 +50,20 @@ impl Row {
 
     pub fn paint(&mut self, bytes: std::ops::Range<usize>, style: Style) {
         if !bytes.is_empty() {
-            self.spans.push((bytes.start, bytes.end.min(self.text.len()), style));
+            self.spans.push((bytes.start as u32, bytes.end.min(self.text.len()) as u32, style));
         }
+    }
+
+    /// For a row that is kept: spare capacity would double a long chat's memory.
+    pub fn shrunk(mut self) -> Self {
+        self.text.shrink_to_fit();
+        self.spans.shrink_to_fit();
+        self
     }
 
     #[cfg(test)]
     pub fn painted(&self) -> Vec<(&str, Style)> {
-        self.spans.iter().map(|&(start, end, style)| (&self.text[start..end], style)).collect()
+        self.spans.iter().map(|&(start, end, style)| (&self.text[start as usize..end as usize], style)).collect()
     }
 
     /// Control characters are spelled out, never dropped: a card must hide nothing.

@@ -190,8 +190,8 @@ impl Slot {
         for (index, row) in changed {
             match self.rows.get_mut(index) {
                 Some(old) if *old == row => continue,
-                Some(old) => *old = row,
-                None => self.rows.push(row),
+                Some(old) => *old = row.shrunk(),
+                None => self.rows.push(row.shrunk()),
             }
             self.up_to_date = self.up_to_date.min(index);
         }
