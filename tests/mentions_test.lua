@@ -223,11 +223,11 @@ test("/save makes a command with arguments, /help lists it, and /clear archives"
     "/add-tests",
     "@diagnostics",
     "update_memory",
-    "Mode Approve, profile Default",
   }) do
     world:see(text)
   end
   world:see("Scripted title")
+  contains(world:transcript(), "Mode **Approve**, profile **Default**")
   world:type("/clear<CR>")
   world:see("New chat")
   equal({ #world.requests, world:status().busy }, { 3, false })

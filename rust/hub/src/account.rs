@@ -115,12 +115,12 @@ async fn visitor(hub: &Arc<Hub>, request: &HeaderMap) -> Answer<Option<(User, St
 }
 
 async fn sender_of(hub: &Arc<Hub>, request: &HeaderMap, field: &Field) -> Answer<(User, String)> {
-    let sender = visitor(hub, request).await?.filter(|(_, cookie)| digest(&proof_for(cookie)) == digest(&field.secret));
+    let sender = visitor(hub, request).await?.filter(|(_, cookie)| digest(proof_for(cookie)) == digest(&field.secret));
     sender.ok_or(Refusal(StatusCode::FORBIDDEN, "Open /account again, and do it from there.".into()))
 }
 
 fn proof_for(cookie: &str) -> String {
-    digest(&format!("form {cookie}"))
+    digest(format!("form {cookie}"))
 }
 
 fn sign_in_page(problem: &str) -> Response {

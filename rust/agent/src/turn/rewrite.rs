@@ -66,13 +66,7 @@ impl Turn<'_> {
             context,
         )
         .await;
-        if result.status != ToolStatus::Done {
-            return Err(result.content);
-        }
-        self.desk.session.record(Record::Notice {
-            text: format!("Rewrote the selection in {} ({}).", rewrite.file.shown, result.summary),
-        });
-        Ok(())
+        if result.status == ToolStatus::Done { Ok(()) } else { Err(result.content) }
     }
 }
 

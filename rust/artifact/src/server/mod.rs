@@ -64,7 +64,7 @@ impl Preview {
 
     /// An artifact can read its own address, so that holds a key to nothing but itself.
     fn key_of(&self, id: &str) -> String {
-        digest(&format!("{}/{id}", self.token))[..32].to_owned()
+        digest(format!("{}/{id}", self.token))[..32].to_owned()
     }
 }
 
@@ -77,7 +77,7 @@ async fn admit(State(preview): State<Arc<Preview>>, request: Request, next: Next
     let is_local = ["127.0.0.1", "localhost", "[::1]"].contains(&name);
     let is_own_page = text_of(header::ORIGIN).is_none_or(|origin| origin.strip_prefix("http://") == Some(host));
     let is_allowed = match request.uri().path().split('/').collect::<Vec<_>>()[..] {
-        ["", "run", id, key, ..] => digest(key) == digest(&preview.key_of(id)),
+        ["", "run", id, key, ..] => digest(key) == digest(preview.key_of(id)),
         ["", token, ..] => digest(token) == digest(&preview.token),
         _ => false,
     };
