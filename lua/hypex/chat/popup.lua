@@ -70,7 +70,7 @@ local function select_item(position)
   local paints = assert(canvas).paints
   -- The selected row goes without colours of its own, which PmenuSel would often reverse into patches.
   paints[selected] = assert(shown).rows.paints[selected]
-  selected, paints[position] = position, {}
+  selected, paints[position] = position, ""
   vim.api.nvim_win_set_cursor(float --[[@as integer]], { position, 0 })
 end
 

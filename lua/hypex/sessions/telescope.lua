@@ -5,6 +5,7 @@ local fuzzy = require("hypex.ui.fuzzy")
 local keys = require("hypex.keys")
 local own_picker = require("hypex.sessions.picker")
 local own_window = require("hypex.ui.window")
+local Paint = require("hypex.ui.paint")
 local sessions = require("hypex.sessions")
 
 local M = {}
@@ -15,8 +16,8 @@ local namespace = vim.api.nvim_create_namespace("hypex.telescope")
 ---@return { [1]: integer[], [2]: string }[]
 local function highlights_of(paint)
   local highlights = {}
-  for index = 1, #paint, 3 do
-    table.insert(highlights, paint[index + 2] ~= "" and { { paint[index], paint[index + 1] }, paint[index + 2] } or nil)
+  for first, last, group in Paint.spans(paint) do
+    table.insert(highlights, group ~= "" and { { first, last }, group } or nil)
   end
   return highlights
 end
@@ -36,7 +37,7 @@ local function finder_of(is_archived)
           require("plenary.async").void(function()
             for index, session in ipairs(found) do
               local function display()
-                return session.text, highlights_of(session.paint or {})
+                return session.text, highlights_of(session.paint or "")
               end
               if add({ value = session, ordinal = session.text, display = display, index = index, query = query }) then
                 break
@@ -62,10 +63,9 @@ local function show_preview(previewer, entry)
     if vim.api.nvim_buf_is_valid(buffer) then
       vim.api.nvim_buf_set_lines(buffer, 0, -1, true, preview.rows.lines)
       for row, paint in ipairs(preview.rows.paints) do
-        for index = 1, #paint, 3 do
-          local group = paint[index + 2]
-          local mark = { end_col = paint[index + 1], [group == "" and "conceal" or "hl_group"] = group }
-          vim.api.nvim_buf_set_extmark(buffer, namespace, row - 1, paint[index] --[[@as integer]], mark)
+        for first, last, group in Paint.spans(paint) do
+          local mark = { end_col = last, [group == "" and "conceal" or "hl_group"] = group }
+          vim.api.nvim_buf_set_extmark(buffer, namespace, row - 1, first, mark)
         end
       end
     end

@@ -127,7 +127,7 @@ local function confirm_always(card)
     -- "e" always stands for every call, so that no habit reaches it by accident.
     local key = (index > 1 and index == #card.offers) and "e" or OFFER_KEYS[index]
     rows:add(("  %s  %s"):format(key, offer))
-    rows.paints[#rows.lines] = { 1, 4, "HypexPill" }
+    rows.paints[#rows.lines] = require("hypex.ui.paint").span(1, 4, "HypexPill")
     table.insert(choices, {
       key = key,
       line = #rows.lines,

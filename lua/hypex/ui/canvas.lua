@@ -1,10 +1,6 @@
 --- A read-only buffer whose highlights are computed elsewhere and painted on the visible rows alone.
 require("hypex.ui.highlights")
-
---- Start column, end column and highlight group, repeated. The empty group conceals.
----@class hypex.Paint
----@field [integer] integer|string
----@field language? string code that Neovim has yet to highlight
+local Paint = require("hypex.ui.paint")
 
 ---@class hypex.Rows
 ---@field lines string[]
@@ -33,15 +29,13 @@ vim.api.nvim_set_decoration_provider(namespace, {
   end,
   on_line = function(_, _, buffer, row)
     local paints = by_buffer[buffer].paints
-    if paints[row + 1] and paints[row + 1].language then
+    if vim.startswith(paints[row + 1] or "", "?") then
       require("hypex.ui.foreign_code").highlight(buffer, paints, row + 1)
     end
-    local paint = paints[row + 1] or {}
-    for index = 1, #paint, 3 do
-      local group = paint[index + 2]
+    for first, last, group in Paint.spans(paints[row + 1] or "") do
       local mark = group == "" and concealed or coloured
-      mark.end_col, mark.hl_group = paint[index + 1], group ~= "" and group or nil
-      set_extmark(buffer, namespace, row, paint[index] --[[@as integer]], mark)
+      mark.end_col, mark.hl_group = last, group ~= "" and group or nil
+      set_extmark(buffer, namespace, row, first, mark)
     end
   end,
 })

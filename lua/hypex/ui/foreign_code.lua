@@ -1,4 +1,6 @@
 --- Highlights code in a language that the host lacks with Neovim's own parser, once it comes into view.
+local Paint = require("hypex.ui.paint")
+
 local M = {}
 
 local CONTEXT_ROWS = 60
@@ -17,7 +19,8 @@ end
 ---@param name string
 ---@param lines string[]
 ---@param paints hypex.Paint[]
-local function fill(name, lines, paints)
+---@param start integer the place of the first line in `paints`
+local function fill(name, lines, paints, start)
   local language, query = parser_for(name)
   if not language or not query then
     return
@@ -29,7 +32,7 @@ local function fill(name, lines, paints)
     local first_row, first_column, last_row, last_column = node:range()
     for row = first_row, (capture:find("^_") or capture:find("spell$")) and -1 or math.min(last_row, #lines - 1) do
       local from, to = row == first_row and first_column or 0, row == last_row and last_column or #lines[row + 1]
-      vim.list_extend(paints[row + 1], { from, to, "@" .. capture })
+      paints[start + row] = paints[start + row] .. Paint.span(from, to, "@" .. capture)
     end
   end
 end
@@ -39,19 +42,19 @@ end
 ---@param paints hypex.Paint[]
 ---@param line integer
 function M.highlight(buffer, paints, line)
-  local name = assert(paints[line].language)
+  local pending = paints[line]
   local first, last = line, line
-  while first > line - CONTEXT_ROWS and paints[first - 1] and paints[first - 1].language == name do
+  while first > line - CONTEXT_ROWS and paints[first - 1] == pending do
     first = first - 1
   end
-  while last < line + CONTEXT_ROWS and paints[last + 1] and paints[last + 1].language == name do
+  while last < line + CONTEXT_ROWS and paints[last + 1] == pending do
     last = last + 1
   end
   for index = first, last do
-    paints[index] = {}
+    paints[index] = ""
   end
   -- A broken parser or query of the user's leaves the code plain.
-  pcall(fill, name, vim.api.nvim_buf_get_lines(buffer, first - 1, last, false), vim.list_slice(paints, first, last))
+  pcall(fill, pending:sub(2), vim.api.nvim_buf_get_lines(buffer, first - 1, last, false), paints, first)
 end
 
 return M

@@ -8,10 +8,10 @@ M.MAX_LISTED = 500
 ---@param characters integer[]
 ---@return hypex.PickerItem
 local function with_matches(item, characters)
-  local paint = vim.list_slice(item.paint or {})
+  local paint = item.paint or ""
   for _, character in ipairs(characters) do
     local first, last = vim.fn.byteidx(item.text, character), vim.fn.byteidx(item.text, character + 1)
-    vim.list_extend(paint, { first, last, "HypexMatch" })
+    paint = paint .. require("hypex.ui.paint").span(first, last, "HypexMatch")
   end
   return vim.tbl_extend("force", item, { paint = paint })
 end

@@ -113,7 +113,7 @@ end
 local function show_matches(picker, query, matches, count)
   local kept, rows, position = query == picker.query and picker.matches[picker.selected], Rows.new(), nil
   for index, item in ipairs(matches) do
-    rows.lines[index], rows.paints[index] = item.text, item.paint or {}
+    rows.lines[index], rows.paints[index] = item.text, item.paint or ""
     if kept and item.id == kept.id then
       matches[index], position = kept, index
     end

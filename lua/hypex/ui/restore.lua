@@ -1,4 +1,5 @@
 --- The timeline, and the questions that a restore can bring.
+local Paint = require("hypex.ui.paint")
 local Rows = require("hypex.ui.rows")
 local dialog = require("hypex.ui.dialog")
 local host = require("hypex.host")
@@ -70,9 +71,9 @@ function M.show_timeline(entries)
   local today = os.date("%F")
   local function item_of(entry)
     local time = os.date(os.date("%F", entry.seconds) == today and "%H:%M:%S  " or "%b %d %H:%M  ", entry.seconds)
-    local paint = { 0, #time, "HypexMuted" }
-    for _, value in ipairs(entry.rows.paints[1]) do
-      table.insert(paint, type(value) == "number" and value + #time or value)
+    local paint = Paint.span(0, #time, "HypexMuted")
+    for first, last, group in Paint.spans(entry.rows.paints[1]) do
+      paint = paint .. Paint.span(first + #time, last + #time, group)
     end
     return {
       id = entry.batch,

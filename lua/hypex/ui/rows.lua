@@ -15,7 +15,7 @@ end
 function Rows:add(text, highlight)
   for line in vim.gsplit(text, "\n", { plain = true }) do
     table.insert(self.lines, line)
-    table.insert(self.paints, highlight and { 0, #line, highlight } or {})
+    table.insert(self.paints, highlight and require("hypex.ui.paint").span(0, #line, highlight) or "")
   end
   return self
 end

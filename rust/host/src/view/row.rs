@@ -78,13 +78,12 @@ impl Row {
     }
 }
 
-/// Rows as `hypex.ui.canvas` takes them.
+/// Rows as `hypex.ui.canvas` takes them. `hypex.ui.paint` reads their paints.
 pub fn to_wire(rows: &[Row]) -> Value {
-    let spans = |row: &Row| -> Value {
-        row.spans.iter().flat_map(|&(start, end, style)| [json!(start), json!(end), json!(style)]).collect()
+    let paint = |row: &Row| match &row.language {
+        Some(language) => format!("?{language}"),
+        None => row.spans.iter().map(|(start, end, style)| format!("{start} {end} {style};")).collect(),
     };
-    let paint =
-        |row: &Row| row.language.as_ref().map_or_else(|| spans(row), |language| json!({ "language": language }));
     json!({ "lines": rows.iter().map(Row::text).collect::<Value>(), "paints": rows.iter().map(paint).collect::<Value>() })
 }
 
