@@ -53,7 +53,8 @@ pub fn on_one_line(text: &str) -> String {
 
 /// A markdown fence that nothing in `content` can close.
 fn fence_for(content: &str) -> String {
-    let longest_run = content.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let from_first_run = &content[content.as_bytes().find("```").unwrap_or(content.len())..];
+    let longest_run = from_first_run.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(longest_run.max(2) + 1)
 }
 
