@@ -2,10 +2,11 @@
 
 mod ranking;
 mod symbols;
+mod table;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
@@ -13,6 +14,7 @@ use ignore::WalkState;
 use ranking::{Query, Shortlist, letters_of};
 use rayon::prelude::*;
 pub use symbols::{Definition, definitions_in};
+use table::Table;
 
 use crate::file::Stamp;
 use crate::{search, sensitive};
@@ -27,7 +29,7 @@ pub struct Index {
     files: RwLock<Option<Arc<Listing>>>,
     /// Held during a walk, so that two callers do not both make one.
     walking: Mutex<()>,
-    symbols: RwLock<HashMap<Box<str>, FileSymbols>>,
+    symbols: RwLock<Table>,
 }
 
 pub struct Listing {
@@ -39,15 +41,6 @@ pub struct Listing {
 pub struct Entry {
     pub path: Box<str>,
     letters: u32,
-}
-
-struct FileSymbols {
-    stamp: Option<Stamp>,
-    names: Box<str>,
-    /// Of each name. They lie apart from the rest, because a search reads them all.
-    letters: Box<[u32]>,
-    /// Where each name ends in `names`, and its line.
-    entries: Box<[(u32, u32)]>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,12 +76,13 @@ impl Index {
     /// Parses the sources that are new or changed, one after another.
     pub fn update_symbols(&self, listing: &Listing) {
         let sources: HashSet<_> = listing.sources().collect();
-        self.symbols.write().expect("no parser panicked").retain(|path, _| sources.contains(&**path));
+        self.symbols.write().expect("no parser panicked").retain(|path| sources.contains(path));
         for path in listing.sources() {
             let stamp = Stamp::of(&self.root.join(path)).filter(|stamp| stamp.is_settled());
-            if !self.is_current(path, stamp) {
-                let found = FileSymbols::of(stamp, &definitions_in(path, &read_source(&self.root.join(path))));
-                self.symbols.write().expect("no parser panicked").insert(path.into(), found);
+            if self.table().names_in(path, stamp).is_none() {
+                let found = definitions_in(path, &read_source(&self.root.join(path)));
+                let symbols = found.iter().map(|definition| (&*definition.name, definition.name_line as u32));
+                self.symbols.write().expect("no parser panicked").set(path.into(), stamp, symbols);
             }
         }
     }
@@ -96,7 +90,7 @@ impl Index {
     /// The best matches among files and the symbols indexed so far, and among `others`.
     pub fn complete(&self, typed: &str, others: Vec<Candidate>, limit: usize) -> Vec<Candidate> {
         let (query, listing) = (Query::new(typed), self.known_files());
-        let symbols = self.symbols.read().expect("no parser panicked");
+        let table = self.table();
         let (mut candidates, found_symbols) = rayon::join(
             || {
                 let paths = Shortlist::of(listing.entries.par_iter(), |list, entry| {
@@ -104,20 +98,8 @@ impl Index {
                 });
                 paths.map(|path| Candidate { path: path.into(), symbol: None }).collect::<Vec<_>>()
             },
-            || {
-                // One letter is in most names, and no symbol has a slash.
-                let files = symbols.par_iter().filter(|_| typed.len() > 1 && !typed.contains('/'));
-                let names = Shortlist::of(files, |list, (path, file)| {
-                    for (name, line) in file.with_letters(query.letters) {
-                        list.offer(query.rank_name(name, list.bar()), (name, &**path, line));
-                    }
-                });
-                let candidate = |(name, path, line): (&str, &str, usize)| Candidate {
-                    path: path.into(),
-                    symbol: Some((name.into(), line)),
-                };
-                names.map(candidate).collect::<Vec<_>>()
-            },
+            // One letter is in most names, and no symbol has a slash.
+            || if typed.len() > 1 && !typed.contains('/') { table.best_for(&query) } else { Vec::new() },
         );
         let name_of = |candidate: &Candidate| candidate.symbol.as_ref().map(|(name, _)| name.clone());
         let is_new = |other: &Candidate| {
@@ -140,13 +122,8 @@ impl Index {
         let in_file = |path: &str| {
             let real = self.root.join(path);
             let lacks_it = || {
-                self.is_current(path, Stamp::of(&real))
-                    && self
-                        .symbols
-                        .read()
-                        .expect("no parser panicked")
-                        .get(path)
-                        .is_some_and(|file| !file.names.contains(word))
+                let stamp = Stamp::of(&real);
+                self.table().names_in(path, stamp).is_some_and(|mut names| !names.any(|name| name.contains(word)))
             };
             let source = match unsaved.get(&real) {
                 Some(text) => text.clone(),
@@ -163,9 +140,8 @@ impl Index {
         listing.sources().collect::<Vec<_>>().into_par_iter().flat_map_iter(in_file).collect()
     }
 
-    fn is_current(&self, path: &str, stamp: Option<Stamp>) -> bool {
-        stamp.is_some()
-            && self.symbols.read().expect("no parser panicked").get(path).is_some_and(|file| file.stamp == stamp)
+    fn table(&self) -> RwLockReadGuard<'_, Table> {
+        self.symbols.read().expect("no parser panicked")
     }
 
     fn walk(&self) -> Listing {
@@ -204,27 +180,6 @@ impl Listing {
 
     fn sources(&self) -> impl Iterator<Item = &str> {
         self.paths().filter(|path| symbols::language_of(path).is_some())
-    }
-}
-
-impl FileSymbols {
-    fn of(stamp: Option<Stamp>, definitions: &[Definition]) -> Self {
-        let mut names = String::new();
-        let entries = definitions.iter().map(|definition| {
-            names.push_str(&definition.name);
-            (names.len() as u32, definition.name_line as u32)
-        });
-        let letters = definitions.iter().map(|definition| letters_of(&definition.name)).collect();
-        Self { entries: entries.collect(), letters, stamp, names: names.into() }
-    }
-
-    fn with_letters(&self, wanted: u32) -> impl Iterator<Item = (&str, usize)> {
-        let matching = self.letters.iter().enumerate().filter(move |(_, letters)| *letters & wanted == wanted);
-        matching.map(|(position, _)| {
-            let (end, line) = self.entries[position];
-            let start = position.checked_sub(1).map_or(0, |before| self.entries[before].0);
-            (&self.names[start as usize..end as usize], line as usize)
-        })
     }
 }
 

@@ -14,7 +14,22 @@ const SHORTLIST: usize = 150;
 pub struct Query<'a> {
     typed: &'a str,
     lowercase: Vec<u8>,
-    pub letters: u32,
+    sketch: Sketch,
+}
+
+/// Enough of a name to rule most out without reading them.
+#[derive(Clone, Copy)]
+pub struct Sketch {
+    letters: u32,
+    start: [u8; 2],
+    length: u16,
+}
+
+impl Sketch {
+    pub fn of(name: &str) -> Self {
+        let start = [0, 1].map(|place| name.as_bytes().get(place).map_or(0, u8::to_ascii_lowercase));
+        Self { letters: letters_of(name), start, length: name.len().try_into().unwrap_or(u16::MAX) }
+    }
 }
 
 /// From the best to the worst.
@@ -30,13 +45,13 @@ pub enum Fit {
 
 impl<'a> Query<'a> {
     pub fn new(typed: &'a str) -> Self {
-        Self { typed, lowercase: typed.to_ascii_lowercase().into_bytes(), letters: letters_of(typed) }
+        Self { typed, lowercase: typed.to_ascii_lowercase().into_bytes(), sketch: Sketch::of(typed) }
     }
 
     /// The fit, and then the length. Lower is better.
     pub fn rank(&self, text: &str, letters: u32) -> Option<(Fit, usize)> {
         let (text, query) = (text.as_bytes(), &self.lowercase[..]);
-        if letters & self.letters != self.letters || !self.is_scattered_in(text) {
+        if letters & self.sketch.letters != self.sketch.letters || !self.is_scattered_in(text) {
             return None;
         }
         let name = &text[text[..text.len() - 1].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)..];
@@ -53,15 +68,16 @@ impl<'a> Query<'a> {
         Some((fit, text.len()))
     }
 
-    /// As `rank`, for a name without a slash. Most names are ruled out by the bar before they are read.
-    pub fn rank_name(&self, name: &str, bar: (Fit, usize)) -> Option<(Fit, usize)> {
-        let reaches = |fit| (fit, name.len()) <= bar;
-        let (text, query) = (name.as_bytes(), &self.lowercase[..]);
-        let may_get_in = reaches(Fit::ScatteredInName)
-            || (reaches(Fit::WithinName) && self.position_in(text).is_some())
-            || ((reaches(Fit::StartOfName) || text.len() == query.len())
-                && text.get(..query.len()).is_some_and(|start| start.eq_ignore_ascii_case(query)));
-        may_get_in.then(|| self.rank(name, u32::MAX))?
+    /// Whether a name without a slash could rank as well as `bar`. It takes a query of two letters or more.
+    pub fn may_reach(&self, name: Sketch, bar: (Fit, usize)) -> bool {
+        let best = match name.start == self.sketch.start {
+            true if name.length == self.sketch.length => Fit::WholeName,
+            true => Fit::StartOfName,
+            false => Fit::WithinName,
+        };
+        name.letters & self.sketch.letters == self.sketch.letters
+            && name.length >= self.sketch.length
+            && (best, name.length.into()) <= bar
     }
 
     pub fn order(&self, candidates: Vec<Candidate>, limit: usize) -> Vec<Candidate> {
@@ -152,10 +168,10 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 5000, ..ProptestConfig::default() })]
 
         #[test]
-        fn the_bar_rules_out_only_worse_names(typed in "[aAb]{1,3}", name in "[abB_]{1,6}", worst in "[abB_]{1,6}") {
+        fn the_bar_rules_out_only_worse_names(typed in "[aAb]{2,3}", name in "[abB_]{1,6}", worst in "[abB_]{1,6}") {
             let query = Query::new(&typed);
             if let (Some(rank), Some(bar)) = (query.rank(&name, u32::MAX), query.rank(&worst, u32::MAX)) {
-                prop_assert!(rank > bar || query.rank_name(&name, bar) == Some(rank));
+                prop_assert!(rank > bar || query.may_reach(Sketch::of(&name), bar));
             }
         }
     }
