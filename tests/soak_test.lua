@@ -234,16 +234,17 @@ local function resident_mb(pid)
   return tonumber(vim.system({ "ps", "-o", "rss=", "-p", tostring(pid) }):wait().stdout) / 1024
 end
 
-function Soak:check_all(turn)
+function Soak:check_all(moment)
   local world = self.world
   self:expect_messages(1)
   equal(world:host_pid(), self.host)
   io.write(
-    ("soak: turn %d, host %.0f MB, Neovim %.0f MB (Lua %.1f MB), %d buffers, %d transcript lines\n"):format(
-      turn,
+    ("soak: %s, host %.0f MB, Neovim %.0f MB (Lua %.1f MB), %d buffers, %d transcript lines\n"):format(
+      moment,
       resident_mb(self.host),
       resident_mb(world.editor.pid),
-      world:lua("collectgarbage() return collectgarbage('count')") / 1024,
+      -- Compiled traces count too, up to LuaJIT's own limit.
+      world:lua("if jit then jit.flush() end collectgarbage() return collectgarbage('count')") / 1024,
       world:eval("len(getbufinfo())"),
       #world:chat_lines("hypex")
     )
@@ -260,7 +261,7 @@ test("random turns with stops, restores, closed windows and faults lose no text"
     local passed, failure = xpcall(soak.turn, debug.traceback, soak, turn)
     assert(passed, ("seed %d, %s:\n%s"):format(SEED, table.concat(soak.recent, ", "), failure))
     if turn % CHECK_EVERY == 0 or turn == TURNS then
-      soak:check_all(turn)
+      soak:check_all("turn " .. turn)
     end
   end
   soak:edit_by_hand(true)
@@ -268,4 +269,14 @@ test("random turns with stops, restores, closed windows and faults lose no text"
     contains(world:read("shared"), line)
   end
   io.write("soak: ", vim.inspect(soak.counts, { newline = " ", indent = "" }), "\n")
+
+  -- What a new Neovim takes for the same chat is the history's share of the memory.
+  world:command("wall")
+  world:quit()
+  world:open()
+  world:wait("the whole chat", function()
+    return world:transcript():find(soak.messages[1] or "", 1, true)
+  end)
+  soak.host = world:host_pid()
+  soak:check_all("resumed")
 end)
