@@ -238,17 +238,15 @@ function Soak:check_all(moment)
   local world = self.world
   self:expect_messages(1)
   equal(world:host_pid(), self.host)
-  io.write(
-    ("soak: %s, host %.0f MB, Neovim %.0f MB (Lua %.1f MB), %d buffers, %d transcript lines\n"):format(
-      moment,
-      resident_mb(self.host),
-      resident_mb(world.editor.pid),
-      -- Compiled traces count too, up to LuaJIT's own limit.
-      world:lua("if jit then jit.flush() end collectgarbage() return collectgarbage('count')") / 1024,
-      world:eval("len(getbufinfo())"),
-      #world:chat_lines("hypex")
-    )
-  )
+  io.write(("soak: %s, host %.0f MB, Neovim %.0f MB (Lua %.1f MB), %d buffers, %d transcript lines\n"):format(
+    moment,
+    resident_mb(self.host),
+    resident_mb(world.editor.pid),
+    -- Compiled traces count too, up to LuaJIT's own limit.
+    world:lua("if jit then jit.flush() end collectgarbage() return collectgarbage('count')") / 1024,
+    world:eval("len(getbufinfo())"),
+    #world:chat_lines("hypex")
+  ))
   io.flush()
 end
 
