@@ -15,7 +15,6 @@ mod transcript;
 
 use std::path::PathBuf;
 
-pub use gesture::Gesture;
 use hypex_agent::{Card, Event, Listing, Occasion, Outcome, Record, Status};
 use serde_json::{Value, json};
 use sheet::Splice;
