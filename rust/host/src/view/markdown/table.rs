@@ -1,5 +1,7 @@
 //! Lines up a table's columns with spaces, so that it stays the same table in Markdown.
 
+use unicode_width::UnicodeWidthStr;
+
 use crate::view::row::Piece;
 
 /// Beyond this, padding would only make the rows wrap.
@@ -17,7 +19,7 @@ pub fn aligned(lines: &[&str]) -> Vec<String> {
     let columns = rows.get(1).filter(|rule| rule.iter().all(|cell| is_rule(cell))).map_or(0, Vec::len);
     let width_of = |column: usize| {
         let texts = rows.iter().enumerate().filter(|(index, _)| *index != 1).filter_map(|(_, row)| row.get(column));
-        texts.map(|cell| width(cell)).max().unwrap_or_default().max(3)
+        texts.map(|cell| cell.width()).max().unwrap_or_default().max(3)
     };
     let is_wide = |widths: &[usize]| widths.iter().map(|width| width + 3).sum::<usize>() > MAX_PADDED_WIDTH;
     let mut widths: Vec<_> = (0..columns).map(width_of).collect();
@@ -33,7 +35,7 @@ pub fn aligned(lines: &[&str]) -> Vec<String> {
                 let [left, right] = [cell.starts_with(':'), cell.ends_with(':')].map(|has| if has { ':' } else { '-' });
                 format!(" {left}{}{right} |", "-".repeat(wanted - 2))
             }
-            Some(&wanted) => format!(" {cell}{} |", " ".repeat(wanted - width(cell))),
+            Some(&wanted) => format!(" {cell}{} |", " ".repeat(wanted - cell.width())),
             None => format!(" {cell} |"),
         };
         format!("|{}", row.iter().enumerate().map(cell).collect::<String>())
@@ -47,14 +49,4 @@ fn cells(line: &str) -> Vec<&str> {
     let mut cells: Vec<_> = ends.windows(2).map(|pair| line[pair[0] + 1..pair[1]].trim()).collect();
     cells.pop_if(|last| last.is_empty());
     cells
-}
-
-/// Close enough for East Asian text and the usual emoji. A miss only shifts a bar.
-fn width(text: &str) -> usize {
-    let columns = |char| match char {
-        '\u{300}'..='\u{36f}' => 0,
-        '✅' | '❌' | '⭐' | '\u{2e80}'..='\u{d7a3}' | '\u{ff01}'..='\u{ff60}' | '\u{1f300}'.. => 2,
-        _ => 1,
-    };
-    text.chars().map(columns).sum()
 }
