@@ -93,8 +93,9 @@ impl Tree {
             _ => None,
         };
         let mut children: HashMap<_, _> = self.parents.iter().enumerate().filter_map(child_of).collect();
-        let descent = std::iter::successors(Some(top), |parent| children.remove(parent).filter(|&child| child != top));
-        descent.filter(|&index| self.nodes[index].role() != Role::Link).last().unwrap_or(top)
+        let descent: Vec<_> = std::iter::successors(Some(top), |parent| children.remove(parent)).collect();
+        let is_cycle = descent[1..].contains(&top);
+        descent.into_iter().rfind(|&index| !is_cycle && self.nodes[index].role() != Role::Link).unwrap_or(top)
     }
 
     fn with_summaries_before_what_they_spared(&self, chain: Vec<usize>) -> Vec<usize> {
