@@ -1,6 +1,6 @@
 //! A rule's patterns: minimatch, except that one without a slash matches at any depth.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
 pub struct Globs {
     pub written: Vec<String>,
@@ -29,9 +29,11 @@ impl Globs {
             let excludes = pattern.starts_with('!');
             let (set, pattern) =
                 pattern.strip_prefix('!').map_or((&mut included, &**pattern), |rest| (&mut excluded, rest));
-            for spelling in spellings(pattern) {
-                let glob = GlobBuilder::new(&spelling).literal_separator(true).empty_alternates(true).build();
-                set.add(glob.map_err(|error| refuse(error.kind()))?);
+            let named = with_literal_brackets(pattern);
+            // As a class, a name such as `[user-id]` is a faulty range.
+            let is_also_class = named != pattern && compile(pattern).is_ok();
+            for spelling in [&*named].into_iter().chain(is_also_class.then_some(pattern)).flat_map(spellings) {
+                set.add(compile(&spelling).map_err(|error| refuse(error.kind()))?);
                 fixed_ends.extend((!excludes).then(|| fixed_ends_of(&spelling)));
             }
         }
@@ -49,6 +51,19 @@ impl Globs {
             && self.included.is_match(path)
             && !self.excluded.is_match(path)
     }
+}
+
+fn compile(pattern: &str) -> Result<Glob, globset::Error> {
+    GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()
+}
+
+/// Web frameworks name routes `[id]` and `[...slug].tsx`.
+fn with_literal_brackets(pattern: &str) -> String {
+    let literal = |part: &str| match part.starts_with('[') && part.contains(']') && !part.contains('\\') {
+        true => part.replace('[', "\\[").replace(']', "\\]"),
+        false => part.into(),
+    };
+    pattern.split('/').map(literal).collect::<Vec<_>>().join("/")
 }
 
 /// Without the slashes, which `**` may swallow.

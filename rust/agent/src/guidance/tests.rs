@@ -126,6 +126,9 @@ fn patterns_match_as_documented() {
     check(".github", ".github/ci.yml", "github/a");
     check("{src/*.ts,*.py}", "src/a.ts pkg/m.py", "a.ts");
     check("app/(shop)/*.ts", "app/(shop)/a.ts", "app/shop/a.ts");
+    check("app/[id]/**", "app/[id]/page.tsx app/i/page.tsx", "app/id/page.tsx");
+    check("app/[user-id]/[[...slug]].tsx", "app/[user-id]/[[...slug]].tsx", "app/u/s.tsx");
+    check("src/[a-c]*.ts", "src/b1.ts", "src/d.ts");
     check("docs/", "docs/a.md sub/docs/a.md", "docs.md");
     let example = "# .hypex/steering/global.md\n---\nalwaysApply: true\npriority: 10\n---\n- Text";
     check_fires(".hypex/steering/Global.MD", example, "any", "");
