@@ -1,9 +1,14 @@
 //! Which files hold secrets or steer the agent. Names match in any letter case, as some file systems do.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use bstr::ByteSlice;
+use regex::bytes::Regex;
+
+use crate::file::MAX_FILE_BYTES;
 
 const SECRET_NAMES: &[&str] = &[
     ".dev.vars",
@@ -49,25 +54,28 @@ pub fn has_secret_name(path: &Path) -> bool {
         || passes_through(path, SECRET_PLACES)
 }
 
-/// Key files go by any name, but announce themselves in their first lines.
+/// Keys go by any file name, and often follow a certificate or stand among settings.
 pub fn holds_private_key(path: &Path) -> bool {
-    let mut opening = Vec::new();
+    let mut text = Vec::new();
     // Opening a named pipe would block.
-    let read = path.is_file() && std::fs::File::open(path).and_then(|f| f.take(512).read_to_end(&mut opening)).is_ok();
-    read && shows_private_key(&opening)
+    path.is_file()
+        && File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut text)).is_ok()
+        && shows_private_key(&text)
 }
 
-/// In a text, or in the lines of a diff.
+/// In a text, or in the lines of a diff. Code that names the header, and a manual's "…" under it, hold no key.
 pub fn shows_private_key(text: &[u8]) -> bool {
-    let begins_key = |line: &[u8]| {
-        let line = crate::text::without_bom(line);
-        let line = line.strip_prefix(b"+").unwrap_or(line).trim_start();
-        line.starts_with(b"-----") && line.contains_str("-----BEGIN ")
-            || line
-                .split_once_str("\"private_key\":")
-                .is_some_and(|(_, value)| value.trim_start().starts_with(b"\"-----BEGIN "))
-    };
-    text.contains_str("PRIVATE KEY") && text.lines().any(|line| line.contains_str("PRIVATE KEY") && begins_key(line))
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        let header = "-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----";
+        let forms = [
+            format!(r"\A\W*{header}"),
+            format!(r#""private_key":\s*"{header}"#),
+            format!(r"^\W*{header}\s+[-+ \t]*[\w+/][\w+/=-]*[ \t\r]*$"),
+            format!(r"{header}.{{0,200}}[A-Za-z0-9+/\\]{{60}}"),
+        ];
+        Regex::new(&format!("(?ms-u){}", forms.join("|"))).expect("the pattern is well formed")
+    });
+    text.contains_str("PRIVATE KEY") && KEY.is_match(text)
 }
 
 pub fn steers_agent(path: &Path) -> bool {

@@ -76,6 +76,33 @@ fn secrets_are_known_by_name_link_or_content() {
 }
 
 #[test]
+fn a_private_key_is_found_anywhere_in_a_file_but_talk_of_one_is_not() {
+    let (begin, end) = ("-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----");
+    let body = "Zm9v".repeat(16);
+    let is_searched = |text: &String| {
+        let (_folder, workspace) = fixture(&[("file", &format!("needle\n{}{text}\n", "# more\n".repeat(9000)))]);
+        !grep(&workspace, "needle", None, &[]).is_empty()
+    };
+    let keys = [
+        format!("{begin}\r\n{body}\r\n{end}"),
+        format!("tls:\n  key: |\n    {begin}\n    c2hvcnQ=\n    {end}"),
+        format!("{begin}\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00112233445566778899AABBCCDDEEFF\n\n{body}"),
+        format!(r#"key = "{begin}\n{body}\n{end}""#),
+        format!("const KEY = `{begin}\n{body}\n{end}`"),
+        format!("-----BEGIN PGP PRIVATE KEY BLOCK-----\nVersion: 2\n\n{body}"),
+    ];
+    assert_eq!(keys.into_iter().find(is_searched), None);
+    let talk = [
+        format!("{begin}\n...\n{end}"),
+        format!("{begin}\n<your key>\n{end}"),
+        format!("{begin}\n${{body}}\n{end}"),
+        format!(r#"pem.replace("{begin}", "").replace("{end}", "")"#),
+        format!("-----BEGIN PUBLIC KEY-----\n{body}\nKeep your PRIVATE KEY safe."),
+    ];
+    assert_eq!(talk.into_iter().find(|text| !is_searched(text)), None);
+}
+
+#[test]
 fn search_sees_unsaved_text_but_no_secret_or_ignored_file() {
     let (_folder, workspace) = fixture(&[
         (".env", "TOKEN=1"),

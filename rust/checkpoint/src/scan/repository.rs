@@ -66,7 +66,7 @@ impl Repository {
     /// Hard-links the file's object into `store` where the index proves that it holds the file's very bytes.
     /// A link, unlike an alternate, outlives the repository's own garbage collection.
     pub fn lend(&self, path: &Path, facts: Facts, store: &Objects, min_files: usize) -> Option<ObjectId> {
-        let index = self.index().filter(|index| index.entries().len() >= min_files)?;
+        let index = self.index().filter(|index| index.entries().len() >= min_files && index.object_hash() == SHA1)?;
         let entry = index.entry_by_path(self.name_of(path))?;
         let nanoseconds = |time: Time| i64::from(time.secs) * 1_000_000_000 + i64::from(time.nsecs);
         let is_unchanged = (nanoseconds(entry.stat.mtime), nanoseconds(entry.stat.ctime)) == (facts.modified_ns, facts.changed_ns)
@@ -92,7 +92,9 @@ impl Repository {
 
     fn index(&self) -> Option<&gix_index::File> {
         let options = gix_index::decode::Options { thread_limit: Some(1), ..Default::default() };
-        self.index.get_or_init(|| gix_index::File::at(&self.index_file, SHA1, false, options).ok()).as_ref()
+        // The checksum at its end fits only one hash.
+        let read = |&hash| gix_index::File::at(&self.index_file, hash, false, options).ok();
+        self.index.get_or_init(|| gix_hash::Kind::all().iter().find_map(read)).as_ref()
     }
 
     fn name_of<'a>(&self, path: &'a Path) -> &'a BStr {
