@@ -250,6 +250,20 @@ test("undo survives git clean, and names what it does not cover", function(world
   equal({ world:read(".env"), world:read("untracked") }, { "K=secret\n", "u\n" })
 end)
 
+test("undo of a folder's move brings its repository and its ignored folders along", function(world)
+  world:write({ [".gitignore"] = "modules/\n", ["api/a"] = "a\n", ["api/modules/m"] = "m\n" })
+  world:shell("git init -q; mkdir lib; git init -q lib")
+  world:open({ options = AUTO })
+  world:run(run("mkdir apps && mv api lib apps"))
+  local found = outcomes(world:restore(UNDO))
+  equal(
+    { found["api/modules"], found["lib/.git"] },
+    { "moved back from apps/api/modules", "moved back from apps/lib/.git" }
+  )
+  equal({ world:read("api/a"), world:read("api/modules/m") }, { "a\n", "m\n" })
+  world:shell("test -d lib/.git && test ! -e apps")
+end)
+
 test("a home folder as workspace falls back to the files in use, with a notice", function(world)
   world.workspace = world.home
   world:open({ files = { seen = "old\n", other = "old\n" }, options = AUTO })

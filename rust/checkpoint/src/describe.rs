@@ -1,5 +1,6 @@
 //! What steps changed, for people to read.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use hypex_workspace::diff::Patch;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::effect::Effect;
 use crate::error::Result;
-use crate::restore::Version;
+use crate::restore::{Version, moves};
 use crate::store::Store;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,7 +33,12 @@ impl Store {
     /// The net change of each path, up to `limit` of them, and how many there are.
     pub fn describe(&self, effects: &[Effect], limit: usize) -> Result<(Vec<FileDiff>, usize)> {
         let locked = self.lock(&|| false)?;
-        let routes: Vec<_> = locked.routes(effects)?.into_iter().collect();
+        let routes = locked.routes(effects)?;
+        let moved: HashMap<_, _> = moves::find(&routes)
+            .iter()
+            .flat_map(|found| [(found.source, ("to", found.target)), (found.target, ("from", found.source))])
+            .collect();
+        let routes: Vec<_> = routes.iter().collect();
         // A folder goes without saying where something in it is listed.
         let is_worth_listing = |&position: &usize| {
             let is_ever_file = routes[position]
@@ -41,7 +47,7 @@ impl Store {
                 .iter()
                 .flat_map(|(from, to)| [from, to])
                 .any(|side| crate::node::blob_of(side.view()).is_some());
-            is_ever_file || routes.get(position + 1).is_none_or(|(next, _)| !next.starts_with(&routes[position].0))
+            is_ever_file || routes.get(position + 1).is_none_or(|(next, _)| !next.starts_with(routes[position].0))
         };
         let listed: Vec<_> = (0..routes.len()).filter(is_worth_listing).map(|position| &routes[position]).collect();
         let mut diffs = Vec::new();
@@ -49,7 +55,11 @@ impl Store {
             let (first, last) = (route.legs[0], route.legs[route.legs.len() - 1]);
             let [before, after] = [locked.version(first.0.view())?, locked.version(last.1.view())?];
             let patch = before.text().zip(after.text()).map(|(old, new)| Patch::between(old, new)).unwrap_or_default();
-            let (path, note) = (key.to_string_lossy().into_owned(), before.note_on_becoming(&after));
+            let note = match moved.get(key.as_path()) {
+                Some((direction, other_end)) => format!("moved {direction} {}", other_end.display()),
+                None => before.note_on_becoming(&after),
+            };
+            let path = key.to_string_lossy().into_owned();
             let file = ChangedFile { path, added: patch.added, removed: patch.removed, note };
             diffs.push(FileDiff { real_path: self.root.join(key), file, patch });
         }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use gix_hash::ObjectId;
 use rustix::fs::{FileType, Mode, OFlags, Stat};
@@ -21,7 +22,7 @@ pub enum Node {
     Folder {
         mode: u32,
     },
-    /// Not kept: too large, ignored, unreadable or no plain file. The stamp tells whether it changed.
+    /// Not kept: too large, ignored, unreadable or no plain file. The stamp is its `identity`.
     Skipped {
         stamp: u64,
     },
@@ -95,6 +96,15 @@ impl Facts {
 
     pub fn stamp(self) -> u64 {
         mix(&[self.inode, self.size, self.mode.into(), self.modified_ns as u64, self.changed_ns as u64])
+    }
+
+    /// Stays the same through a move, and for a folder whatever happens inside. Inodes alone are reused too soon.
+    pub fn identity(self, path: &Path) -> u64 {
+        if self.kind != FileType::Directory {
+            return mix(&[self.inode, self.size, self.mode.into(), self.modified_ns as u64]);
+        }
+        let born = path.symlink_metadata().and_then(|folder| folder.created()).unwrap_or(UNIX_EPOCH);
+        mix(&[self.inode, born.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64])
     }
 }
 

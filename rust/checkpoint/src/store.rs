@@ -159,7 +159,7 @@ impl Locked<'_> {
         let node = match read_content(rustix::fs::CWD, path.as_os_str().as_bytes(), facts, max_bytes)? {
             Some(bytes) => node_with(self.objects.put(Kind::Blob, &bytes)?, facts),
             None if facts.kind == FileType::Directory => Node::Folder { mode: facts.mode },
-            None => Node::Skipped { stamp: facts.stamp() },
+            None => Node::Skipped { stamp: facts.identity(&path) },
         };
         Ok((Some(node), Some(facts.stamp())))
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use hypex_checkpoint::{Buffers, OpenBuffer, Plan, PlannedFile, Verdict, Version};
+use hypex_workspace::Workspace;
 use hypex_workspace::file::StagedFile;
 
 use super::{Failure, Restorer};
@@ -125,13 +126,14 @@ impl Restorer {
         let has_listed_content = |position: usize| {
             plan.files.get(position + 1).is_some_and(|next| next.path.starts_with(&plan.files[position].path))
         };
-        let worth_a_line = plan.files.iter().enumerate().filter(|&(position, file)| {
-            file.verdict >= Verdict::NotKept || !(file.is_folder() && has_listed_content(position))
+        let worth_a_line = plan.files.iter().enumerate().filter(|&(position, file)| match file.verdict {
+            Verdict::Moved { .. } => file.existence().1,
+            _ => file.verdict >= Verdict::NotKept || !(file.is_folder() && has_listed_content(position)),
         });
         let mut files: Vec<_> = worth_a_line
             .map(|(_, file)| RestoredFile {
                 path: self.workspace.show(&file.path),
-                outcome: outcome_of(file),
+                outcome: outcome_of(file, &self.workspace),
                 needs_attention: file.verdict >= Verdict::Marked,
             })
             .collect();
@@ -140,12 +142,13 @@ impl Restorer {
     }
 }
 
-fn outcome_of(file: &PlannedFile) -> String {
+fn outcome_of(file: &PlannedFile, workspace: &Workspace) -> String {
     let outcome = match (&file.verdict, file.existence()) {
         (Verdict::Unchanged, _) => "needed no change",
         (Verdict::Restored, (true, false)) => "deleted",
         (Verdict::Restored, (false, true)) => "brought back",
         (Verdict::Restored, _) => "restored",
+        (Verdict::Moved { other_end }, _) => return format!("moved back from {}", workspace.show(other_end)),
         (Verdict::Merged, _) => "restored, later changes kept",
         (Verdict::Marked, _) => "conflict, marked in the file",
         (Verdict::Overwritten, _) => "restored over a later change",

@@ -95,7 +95,9 @@ impl Restorer {
         let effects = self.session.read(|state| state.timeline.backwards(batches));
         let mut plan =
             self.plan(&effects, &EditorState::look(&*self.services.editor).await?, ALL_THE_WAY, None).await?;
-        plan.files.retain(|file| !file.is_folder() && !matches!(file.verdict, Verdict::Unchanged | Verdict::NotKept));
+        plan.files.retain(|file| {
+            !file.is_folder() && !matches!(file.verdict, Verdict::Unchanged | Verdict::NotKept | Verdict::Moved { .. })
+        });
         if plan.files.len() > MAX_FILES {
             self.say(&format!("Reviewing the first {MAX_FILES} of {} files.", plan.files.len()));
         }

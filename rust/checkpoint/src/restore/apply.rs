@@ -11,15 +11,16 @@ use std::path::{Path, PathBuf};
 use hypex_workspace::file::{self, StagedFile};
 use hypex_workspace::real_path;
 
-use super::{Plan, PlannedFile, Verdict, Version};
+use super::{Plan, PlannedFile, Verdict, Version, moves};
 use crate::effect::Effect;
 use crate::error::{Error, Result};
-use crate::node::{Facts, Node, blob_of, is_folder};
+use crate::node::{Facts, Node, blob_of, is_folder, is_skipped};
 use crate::objects::files_in;
 use crate::store::{Locked, Store};
 
 /// A write sets both of a file's times, and a new link only one.
 const SAME_MOMENT_NS: i64 = 100_000_000;
+const OVERTAKEN: &str = "it changed at that very moment";
 
 impl Store {
     /// A file that cannot be changed gets the verdict `Failed`, and the others go on.
@@ -43,7 +44,9 @@ impl Store {
             Some(Node::Folder { mode }) => set_mode(&file.path, mode | 0o700),
             _ => Ok(()),
         });
-        pass(true, &|file| remove(&locked, file));
+        pass(false, &|file| remove_file(&locked, file));
+        pass(false, &move_here);
+        pass(true, &remove_folder);
         pass(false, &|file| create(&locked, file, relinked.contains(&file.path)));
         pass(true, &|file| match file.then.disk {
             Some(Node::Folder { mode }) => set_mode(&file.path, mode),
@@ -83,25 +86,45 @@ fn relinked(files: &[&mut PlannedFile]) -> HashSet<PathBuf> {
     by_inode.into_values().flatten().map(|file| file.path.clone()).collect()
 }
 
-/// Clears away what no rename can replace.
-fn remove(locked: &Locked<'_>, file: &PlannedFile) -> Result<()> {
-    match (file.now.disk, file.then.disk) {
-        (Some(Node::Folder { mode }), then) if !is_folder(then) => {
+/// Unless a rename can replace it.
+fn remove_file(locked: &Locked<'_>, file: &PlannedFile) -> Result<()> {
+    if blob_of(file.now.disk).is_some() && blob_of(file.then.disk).is_none() {
+        check_unchanged(locked, file)?;
+        fs::remove_file(&file.path)?;
+    }
+    Ok(())
+}
+
+fn move_here(file: &PlannedFile) -> Result<()> {
+    let (Verdict::Moved { other_end }, Some(Node::Skipped { stamp })) = (&file.verdict, file.then.disk) else {
+        return Ok(());
+    };
+    if !moves::is_at(other_end, stamp) || file.path.symlink_metadata().is_ok() {
+        return Err(refusal(OVERTAKEN));
+    }
+    fs::create_dir_all(folder_of(file)?)?;
+    Ok(fs::rename(other_end, &file.path)?)
+}
+
+fn remove_folder(file: &PlannedFile) -> Result<()> {
+    match file.now.disk {
+        Some(Node::Folder { mode }) if !is_folder(file.then.disk) => {
             Ok(fs::remove_dir(&file.path).inspect_err(|_| _ = set_mode(&file.path, mode))?)
-        }
-        (now, then) if blob_of(now).is_some() && blob_of(then).is_none() => {
-            check_unchanged(locked, file)?;
-            Ok(fs::remove_file(&file.path)?)
         }
         _ => Ok(()),
     }
 }
 
+fn folder_of(file: &PlannedFile) -> Result<&Path> {
+    let folder = file.path.parent().unwrap_or(&file.path);
+    if real_path(folder)? == folder { Ok(folder) } else { Err(refusal("a folder on its way has become a link")) }
+}
+
 fn create(locked: &Locked<'_>, file: &PlannedFile, is_relinked: bool) -> Result<()> {
-    let Some(folder) = file.path.parent().filter(|_| file.then.disk.is_some()) else { return Ok(()) };
-    if real_path(folder)? != folder {
-        return Err(refusal("a folder on its way has become a link"));
+    if file.then.disk.is_none() || is_skipped(file.then.disk) {
+        return Ok(());
     }
+    let folder = folder_of(file)?;
     match locked.version(file.then.disk)? {
         Version::File { mode, .. } if matches!(file.now.disk, Some(Node::File { id, .. }) if blob_of(file.then.disk) == Some(id)) =>
         {
@@ -135,7 +158,7 @@ fn check_unchanged(locked: &Locked<'_>, file: &PlannedFile) -> Result<()> {
     {
         return Ok(());
     }
-    Err(refusal("it changed at that very moment"))
+    Err(refusal(OVERTAKEN))
 }
 
 fn set_mode(path: &Path, mode: u32) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod apply;
 mod folders;
+pub mod moves;
 mod transition;
 
 use std::collections::{BTreeMap, HashMap};
@@ -53,6 +54,10 @@ pub enum OnConflict {
 pub enum Verdict {
     Unchanged,
     Restored,
+    /// It was not kept, only moved. Both ends have this verdict, and name each other.
+    Moved {
+        other_end: PathBuf,
+    },
     Merged,
     Marked,
     Overwritten,
@@ -145,13 +150,14 @@ impl Store {
 impl Locked<'_> {
     fn plan(&self, request: &Request<'_>) -> Result<Plan> {
         let mut files = BTreeMap::new();
-        for (key, route) in self.routes(request.effects)? {
-            let path = self.store.root.join(&key);
+        let routes = self.routes(request.effects)?;
+        for (key, route) in &routes {
+            let path = self.store.root.join(key);
             if request.only.is_some_and(|only| only != path) {
                 continue;
             }
             let buffer = request.buffers.get(&path);
-            let (disk, stamp) = self.capture(&key)?;
+            let (disk, stamp) = self.capture(key)?;
             let typed = buffer.filter(|buffer| !buffer.diverged).and_then(|buffer| buffer.unsaved.as_ref());
             let now = Layers { disk, unsaved: typed.map(|text| self.objects.put(Kind::Blob, text)).transpose()? };
             let has_buffer = buffer.is_some_and(|buffer| !buffer.diverged);
@@ -165,16 +171,21 @@ impl Locked<'_> {
             for &(from, to) in &route.legs {
                 then = mover.carry(then, from, to)?;
             }
-            let verdict = match (mover.verdict, route.doubt) {
+            let verdict = match (mover.verdict, route.doubt.clone()) {
                 (verdict @ (Verdict::Conflict | Verdict::NotKept), _) => verdict,
                 _ if then == now => Verdict::Unchanged,
                 (_, Some(reason)) if !request.takes_doubtful => Verdict::Doubtful(reason),
                 (verdict, _) => verdict,
             };
             let then = if verdict >= Verdict::NotKept { now } else { then };
-            files.insert(key.clone(), PlannedFile { path, verdict, key, now, then, stamp });
+            files.insert(key.clone(), PlannedFile { path, verdict, key: key.clone(), now, then, stamp });
         }
+        let moves = moves::find(&routes);
+        moves.iter().for_each(|found| found.plan(&mut files, request.takes_doubtful));
         folders::reconcile(self, &mut files)?;
+        if moves.iter().filter(|found| found.give_up_if_blocked(&mut files)).count() > 0 {
+            folders::reconcile(self, &mut files)?;
+        }
         Ok(Plan { files: files.into_values().collect() })
     }
 

@@ -1,13 +1,13 @@
 //! Brings the cached picture of the workspace up to date, folder by folder and in parallel.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use gix_hash::ObjectId;
 use gix_object::Kind;
@@ -57,8 +57,8 @@ pub struct Walk<'a> {
     bulk: &'a Bulk<'a>,
     phase: Phase,
     is_first: bool,
-    /// The identities of the folders that the opening scan skipped, in case the step moved one.
-    skipped_before: Vec<u64>,
+    /// The identities of what the opening scan skipped, in case the step moved it.
+    skipped_before: HashSet<u64>,
     started_ns: i64,
     deadline: Instant,
     cancelled: &'a (dyn Fn() -> bool + Sync),
@@ -75,7 +75,7 @@ impl<'a> Walk<'a> {
         patience: Duration,
         cancelled: &'a (dyn Fn() -> bool + Sync),
     ) -> Self {
-        let mut skipped_before = Vec::new();
+        let mut skipped_before = HashSet::new();
         if phase == Phase::Closing {
             root.collect_skipped(&mut skipped_before);
         }
@@ -199,14 +199,14 @@ impl<'a> Walk<'a> {
             || !(is_ignored && !entry.tracked(path, rules)
                 || *entry.name == *b".git"
                 || self.locked.store.key_of(path).as_os_str().len() > MAX_PATH_BYTES
-                || (!self.skipped_before.is_empty() && self.skipped_before.contains(&identity(path, facts))));
+                || (!self.skipped_before.is_empty() && self.skipped_before.contains(&facts.identity(path))));
         let descriptor = match is_wanted.then(|| open_folder(parent, &entry.name)).transpose() {
             Err(error) if is_out_of_reach(&error) => None,
             other => other?,
         };
         let Some(descriptor) = descriptor else {
             entry.folder = None;
-            return Ok(Node::Skipped { stamp: identity(path, facts) });
+            return Ok(Node::Skipped { stamp: facts.identity(path) });
         };
         rules.in_ignored_folder = is_ignored;
         self.visit(descriptor.as_fd(), path, facts, entry.folder.get_or_insert_default(), rules)?;
@@ -221,13 +221,13 @@ impl<'a> Walk<'a> {
         entry: &mut Entry,
         rules: Rules<'_>,
     ) -> Result<Node> {
-        let (limits, skipped) = (&self.locked.limits, Node::Skipped { stamp: facts.stamp() });
+        let (limits, identity) = (&self.locked.limits, facts.identity(path));
+        let skipped = Node::Skipped { stamp: identity };
         entry.folder = None;
         let was_kept =
             self.phase == Phase::Closing && matches!(entry.node, Some(Node::File { .. } | Node::Link { .. }));
         let needs_verdict = !was_kept && (rules.in_ignored_folder || facts.size > limits.max_ignored_file_bytes);
-        let was_skipped = self.phase == Phase::Closing && entry.node == Some(skipped);
-        if was_skipped
+        if (!was_kept && self.skipped_before.contains(&identity))
             || *entry.name == *b".git"
             || (needs_verdict && entry.ignored(path, false, rules) && !entry.tracked(path, rules))
         {
@@ -299,11 +299,11 @@ impl Folder {
         Ok(false)
     }
 
-    fn collect_skipped(&self, stamps: &mut Vec<u64>) {
+    fn collect_skipped(&self, stamps: &mut HashSet<u64>) {
         for entry in &self.entries {
             match (&entry.folder, entry.node) {
                 (Some(folder), _) => folder.collect_skipped(stamps),
-                (_, Some(Node::Skipped { stamp })) => stamps.push(stamp),
+                (_, Some(Node::Skipped { stamp })) => _ = stamps.insert(stamp),
                 _ => {}
             }
         }
@@ -337,14 +337,4 @@ impl Memo {
 fn open_folder(parent: BorrowedFd<'_>, name: &[u8]) -> std::io::Result<OwnedFd> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     Ok(rustix::fs::openat(parent, name, flags, Mode::empty())?)
-}
-
-/// Stays the same when the folder is moved or its content changes. Inodes alone are reused too soon.
-fn identity(path: &Path, facts: Facts) -> u64 {
-    let born = path
-        .symlink_metadata()
-        .and_then(|folder| folder.created())
-        .ok()
-        .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    mix(&[facts.inode, born.unwrap_or_default().as_nanos() as u64])
 }

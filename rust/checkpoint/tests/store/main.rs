@@ -1,4 +1,5 @@
 mod budget;
+mod moves;
 mod random;
 mod restoring;
 mod snapshots;

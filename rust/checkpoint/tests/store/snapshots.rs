@@ -115,19 +115,24 @@ fn what_is_skipped_is_named_and_left_alone() {
     let open = world.begin(&world.store, "thread");
     assert_eq!(open.skipped, ["big.log", "build/", "pipe", "sparse", "vendor/untracked"]);
     world.shell(
-        "echo src/ >.gitignore; rm .env src/s vendor/tracked; echo n >build/new; mv sparse moved; echo small >big.log",
+        "echo src/ >.gitignore; rm .env src/s vendor/tracked; echo n >build/new; echo >>sparse; echo small >big.log",
     );
     let effect = world.store.finish(open, ALONE).unwrap().unwrap();
-    let not_kept = ["big.log", "moved", "sparse"].map(|path| (path, Verdict::NotKept));
-    assert_eq!(world.undo(&effect), verdicts(not_kept));
+    assert_eq!(world.undo(&effect), verdicts(["big.log", "sparse"].map(|path| (path, Verdict::NotKept))));
     assert_eq!(
-        world.shell("cat .env src/s vendor/tracked build/new big.log; ls moved"),
-        "K=1\ns\nt\nn\nsmall\nmoved\n"
+        world.shell("cat .env src/s vendor/tracked build/new big.log; ls sparse"),
+        "K=1\ns\nt\nn\nsmall\nsparse\n"
     );
+}
 
-    let effect = world.step("mv build out");
-    assert_eq!(world.undo(&effect), verdicts([("build", Verdict::NotKept), ("out", Verdict::NotKept)]));
-    assert_eq!(world.shell("cat out/o"), "o\n");
+#[test]
+fn what_git_tracks_in_an_ignored_folder_is_covered_under_either_hash() {
+    for hash in ["sha1", "sha256"] {
+        let world = World::new(&format!(
+            "git init -q --object-format={hash}; echo vendor >.gitignore; mkdir vendor; echo t >vendor/t; git add -f vendor; {COMMIT}"
+        ));
+        world.assert_undoes("echo 2 >vendor/t; rm .gitignore");
+    }
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl World {
             self.store.plan(&Request { effects, buffers, on_conflict, takes_doubtful: false, only: None }).unwrap();
         let recorded = self.store.record("thread", "undo", &plan).unwrap();
         self.store.apply(&mut plan).unwrap();
-        let remarkable = plan.files.into_iter().filter(|file| file.verdict > Verdict::Restored);
+        let remarkable = plan.files.into_iter().filter(|file| file.verdict >= Verdict::Merged);
         (
             recorded,
             remarkable
