@@ -51,26 +51,43 @@ local function reopen(world, lines)
   return { { "last screen", shown } }
 end
 
-local function send(world, lines)
-  open_chat_of(world, lines)
+local function until_requested(world, rounds)
   local arrived
   function world.respond()
     arrived = vim.uv.hrtime()
   end
-  local requested = median(5, function()
+  return median(rounds, function()
     local message = text.words(8)
     world:type(message)
     local started = timing.start(world)
     world:type("<CR>")
     assert(world:finish() == "done")
     local messages = world:messages()
-    assert(vim.endswith(messages[#messages].content, message) and #world.requests[#world.requests].raw > lines * 20)
+    assert(vim.endswith(messages[#messages].content, message))
     return (arrived - started) / 1e6
   end)
+end
+
+local function send(world, lines)
+  open_chat_of(world, lines)
+  local requested = until_requested(world, 5)
+  assert(#world.requests[#world.requests].raw > lines * 20)
   local answered = median(5, function()
     return timing.turn(world)
   end)
   return { { "until the model has the request", requested }, { "until its answer is drawn", answered } }
+end
+
+local function rules(world, count)
+  timing.open(world, { files = { ["part1/a.py"] = "pass\n" }, edit = "part1/a.py" })
+  local without = until_requested(world, 15)
+  for number = 1, count do
+    local rule = ("---\nglob: part%d/**/*.py\n---\n%s"):format(number, text.words(40))
+    world:write({ [(".hypex/steering/rule%d.md"):format(number)] = rule })
+  end
+  local with = until_requested(world, 15)
+  assert(world.requests[#world.requests].raw:find("rule1.md", 1, true))
+  return { { "send without them", without }, { "send with them", with } }
 end
 
 local function idle(world, lines)
@@ -92,5 +109,6 @@ return {
   { name = "Startup", unit = "files", sizes = { 500, 5000 }, measure = startup },
   { name = "Reopen the chat", unit = "lines", sizes = { 1000, 10000 }, measure = reopen },
   { name = "Send", unit = "lines of chat", sizes = { 1000, 10000 }, measure = send },
+  { name = "Steering", unit = "rules", sizes = { 50, 500 }, measure = rules },
   { name = "Idle", unit = "lines of chat", sizes = { 1000, 10000 }, measure = idle },
 }
