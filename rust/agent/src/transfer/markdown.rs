@@ -35,15 +35,14 @@ struct Writer {
 }
 
 pub fn write(records: &[Record]) -> String {
-    let values: Vec<_> = records.iter().map(|record| json!(record)).collect();
-    let tag = unused_tag(&values);
+    let tag = unused_tag(records);
     let page = format!("{HEADER}{FORMAT} {tag} -->\n# {}\n", escaped(super::title_of(records)));
     let mut writer =
         Writer { tag, page, number: 0, remainder: Remainder { record: Value::Null, margins: BTreeMap::new() } };
     let (mut remainders, mut subjects, mut has_replied) = (String::new(), HashMap::new(), false);
-    for (record, value) in records.iter().zip(values) {
+    for record in records {
         writer.number += 1;
-        writer.remainder = Remainder { record: value, margins: BTreeMap::new() };
+        writer.remainder = Remainder { record: json!(record), margins: BTreeMap::new() };
         let is_reply = record.is_piece() || matches!(record, Record::ReplyEnd { .. });
         if is_reply && !std::mem::replace(&mut has_replied, true) {
             writer.line("## Hypex");
@@ -54,7 +53,8 @@ pub fn write(records: &[Record]) -> String {
         let json = json!(writer.remainder).to_string().replace('>', "\\u003e");
         let _ = writeln!(remainders, "<!-- {} {} {json} -->", writer.tag, writer.number);
     }
-    format!("{}\n{remainders}<!-- {} {} records -->\n", writer.page, writer.tag, records.len())
+    let _ = writeln!(writer.page, "\n{remainders}<!-- {} {} records -->", writer.tag, records.len());
+    writer.page
 }
 
 impl Writer {
@@ -262,9 +262,9 @@ fn escaped(text: &str) -> String {
     text::on_one_line(text).chars().flat_map(escape).collect()
 }
 
-fn unused_tag(records: &[Value]) -> String {
+fn unused_tag(records: &[Record]) -> String {
     let mut taken = HashSet::new();
-    for record in records.iter().map(Value::to_string) {
+    for record in records.iter().flat_map(serde_json::to_string) {
         taken.extend(
             record.split("<!-- hypex").skip(1).map(|rest| rest.split(' ').next().unwrap_or_default().to_owned()),
         );

@@ -8,7 +8,6 @@ mod projects;
 use bstr::ByteSlice;
 use line::{Line, Reading};
 pub use projects::list;
-use rayon::prelude::*;
 
 use super::Imported;
 use crate::Record;
@@ -16,8 +15,7 @@ use crate::session::record::Title;
 
 /// Gives no records for a file of another kind.
 pub fn parse(bytes: &[u8]) -> Imported {
-    let texts: Vec<_> = bytes.lines().filter(|line| !line.trim().is_empty()).collect();
-    let readings: Vec<_> = texts.into_par_iter().map(Line::read).collect();
+    let readings: Vec<_> = bytes.lines().filter(|line| !line.trim().is_empty()).map(Line::read).collect();
     let mut imported = Imported::default();
     let count = |is_one: fn(&Reading) -> bool| readings.iter().filter(|reading| is_one(reading)).count();
     imported.remark(count(Option::is_none), ["line", "lines"], "Skipped {} that could not be read.");
