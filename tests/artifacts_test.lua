@@ -171,12 +171,7 @@ test("the page has its tabs and toolbar, reloads live and rolls back", function(
   page:see("Copied")
   equal(page:eval("navigator.clipboard.readText()"), first)
   page:click("Download")
-  equal(
-    world:wait("the download", function()
-      return world:read(world:browser().downloads .. "/page-v3.html")
-    end),
-    first
-  )
+  equal(world:read(world:browser():downloaded("page-v3.html")), first)
   page:in_frame("document.body.append('changed')")
   page:click("Refresh")
   world:wait("a fresh frame", function()
@@ -306,10 +301,7 @@ test("an artifact reaches neither the server's actions nor the network, in any o
   page:see("A link needs a hub")
   page:picture("no-hub")
   page:click("Download one HTML file")
-  local file = world:browser().downloads .. "/pry.html"
-  world:wait("the file", function()
-    return world:read(file)
-  end)
+  local file = world:browser():downloaded("pry.html")
   for _, address in ipairs({ url, external, "file://" .. file }) do
     page = world:browser():open(address)
     local own

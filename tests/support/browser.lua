@@ -71,6 +71,14 @@ function Browser:open(url)
   return page
 end
 
+-- Gives its path. An empty file holds the name until the download is done.
+function Browser:downloaded(name)
+  local path = self.downloads .. "/" .. name
+  return Editor.wait(nil, "the download of " .. name, function()
+    return vim.fn.getfsize(path) > 0 and path
+  end)
+end
+
 function Browser:stop()
   self.input:close()
   Editor.wait(nil, "Chromium to end", function()
