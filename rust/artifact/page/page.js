@@ -99,7 +99,8 @@ function rowOf({ number, kind, saved_at, bytes }) {
     ? [element("span", { className: "latest" }, "current")]
     : [element("button", { onclick: () => look(number) }, "View"), element("button", { onclick: rollBack(number) }, "Roll back")];
   const saved = new Date(saved_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const cells = [[`v${number}`], [kind], [saved], [`${(bytes / 1000).toFixed(1)} KB`], actions];
+  const size = bytes < 1000 ? `${bytes} B` : `${(bytes / 1000).toFixed(1)} KB`;
+  const cells = [[`v${number}`], [kind], [saved], [size], actions];
   return element("tr", {}, ...cells.map((content) => element("td", {}, ...content)));
 }
 
