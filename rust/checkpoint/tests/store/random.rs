@@ -79,8 +79,9 @@ proptest! {
         agent in actions(ANYWHERE),
         user in actions(ANYWHERE),
         on_conflict in prop::sample::select(&[OnConflict::Leave, OnConflict::Mark, OnConflict::Overwrite][..]),
+        ignored in "b/|",
     ) {
-        let world = World::new("");
+        let world = World::new(&format!("echo {ignored} >.gitignore"));
         perform(&world.root, &start);
         let open = world.begin(&world.store, "thread");
         perform(&world.root, &agent);
