@@ -70,7 +70,7 @@ pub fn shows_private_key(text: &[u8]) -> bool {
         let forms = [
             format!(r"\A\W*{header}"),
             format!(r#""private_key":\s*"{header}"#),
-            format!(r"^\W*{header}\s+[-+ \t]*[\w+/][\w+/=-]*[ \t\r]*$"),
+            format!(r"^\W*{header}\s+[-+ \t]*[\w+/][\w+/=-]*(: |[ \t\r]*$)"),
             format!(r"{header}.{{0,200}}[A-Za-z0-9+/\\]{{60}}"),
         ];
         Regex::new(&format!("(?ms-u){}", forms.join("|"))).expect("the pattern is well formed")

@@ -90,6 +90,7 @@ fn a_private_key_is_found_anywhere_in_a_file_but_talk_of_one_is_not() {
         format!(r#"key = "{begin}\n{body}\n{end}""#),
         format!("const KEY = `{begin}\n{body}\n{end}`"),
         format!("-----BEGIN PGP PRIVATE KEY BLOCK-----\nVersion: 2\n\n{body}"),
+        format!("-----BEGIN PGP PRIVATE KEY BLOCK-----\n{}\n{body}", "Comment: one of many user ids\n".repeat(9)),
     ];
     assert_eq!(keys.into_iter().find(is_searched), None);
     let talk = [
