@@ -117,8 +117,9 @@ impl Gatherer<'_> {
         let subjects_of = |attached: &[Attachment], role| {
             attached.iter().filter_map(|each| Some(Subject { path: each.path.clone()?, role })).collect::<Vec<_>>()
         };
-        let mut subjects =
-            Vec::from_iter(self.active_path(submission).map(|path| Subject { path, role: "the active editor" }));
+        let active_path =
+            active.as_ref().map(|active| active.passage.name.clone()).or_else(|| self.active_path(submission));
+        let mut subjects = Vec::from_iter(active_path.map(|path| Subject { path, role: "the active editor" }));
         subjects.extend(
             subjects_of(&attachments, "which is mentioned").into_iter().chain(subjects_of(&pinned, "which is pinned")),
         );
