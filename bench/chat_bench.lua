@@ -51,7 +51,7 @@ local function reopen(world, lines)
   return { { "last screen", shown } }
 end
 
-local function until_requested(world, rounds)
+local function until_requested(world, rounds, min_bytes)
   local arrived
   function world.respond()
     arrived = vim.uv.hrtime()
@@ -63,15 +63,14 @@ local function until_requested(world, rounds)
     world:type("<CR>")
     assert(world:finish() == "done")
     local messages = world:messages()
-    assert(vim.endswith(messages[#messages].content, message))
+    assert(vim.endswith(messages[#messages].content, message) and #world.requests[#world.requests].raw > min_bytes)
     return (arrived - started) / 1e6
   end)
 end
 
 local function send(world, lines)
   open_chat_of(world, lines)
-  local requested = until_requested(world, 5)
-  assert(#world.requests[#world.requests].raw > lines * 20)
+  local requested = until_requested(world, 5, lines * 20)
   local answered = median(5, function()
     return timing.turn(world)
   end)
@@ -80,12 +79,12 @@ end
 
 local function rules(world, count)
   timing.open(world, { files = { ["part1/a.py"] = "pass\n" }, edit = "part1/a.py" })
-  local without = until_requested(world, 15)
+  local without = until_requested(world, 15, 0)
   for number = 1, count do
     local rule = ("---\nglob: part%d/**/*.py\n---\n%s"):format(number, text.words(40))
     world:write({ [(".hypex/steering/rule%d.md"):format(number)] = rule })
   end
-  local with = until_requested(world, 15)
+  local with = until_requested(world, 15, 0)
   assert(world.requests[#world.requests].raw:find("rule1.md", 1, true))
   return { { "send without them", without }, { "send with them", with } }
 end

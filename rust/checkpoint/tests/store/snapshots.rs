@@ -123,6 +123,9 @@ fn what_is_skipped_is_named_and_left_alone() {
         world.shell("cat .env src/s vendor/tracked build/new big.log; ls sparse"),
         "K=1\ns\nt\nn\nsmall\nsparse\n"
     );
+
+    let effect = world.step("mv sparse moved");
+    assert_eq!((world.undo(&effect), world.shell("test ! -e moved; ls sparse")), (vec![], "sparse\n".into()));
 }
 
 #[test]
