@@ -183,7 +183,11 @@ impl Locked<'_> {
         let moves = moves::find(&routes);
         moves.iter().for_each(|found| found.plan(&mut files, request.takes_doubtful));
         folders::reconcile(self, &mut files)?;
-        if moves.iter().filter(|found| found.give_up_if_blocked(&mut files)).count() > 0 {
+        let mut has_given_up = false;
+        for found in &moves {
+            has_given_up |= found.give_up_if_blocked(&mut files);
+        }
+        if has_given_up {
             folders::reconcile(self, &mut files)?;
         }
         Ok(Plan { files: files.into_values().collect() })

@@ -17,9 +17,10 @@ pub struct Move<'a> {
 pub fn find(routes: &BTreeMap<PathBuf, Route>) -> Vec<Move<'_>> {
     let mut ends = HashMap::<u64, [Vec<_>; 2]>::new();
     for (key, route) in routes {
-        match route.legs.iter().map(|(from, to)| (from.disk, to.disk)).collect::<Vec<_>>()[..] {
-            [(Some(Node::Skipped { stamp }), None)] => ends.entry(stamp).or_default()[0].push((key, route)),
-            [(None, Some(Node::Skipped { stamp }))] => ends.entry(stamp).or_default()[1].push((key, route)),
+        let [(from, to)] = route.legs[..] else { continue };
+        match (from.disk, to.disk) {
+            (Some(Node::Skipped { stamp }), None) => ends.entry(stamp).or_default()[0].push((key, route)),
+            (None, Some(Node::Skipped { stamp })) => ends.entry(stamp).or_default()[1].push((key, route)),
             _ => {}
         }
     }
