@@ -71,7 +71,7 @@ impl Sheet {
         &mut self.slots[index].item
     }
 
-    /// Leaves everything so far to be drawn bit by bit, after any news.
+    /// Leaves everything so far to be drawn bit by bit, from its end.
     pub fn defer_all(&mut self) {
         self.dirty.clear();
         (self.backlog, self.backlog_rows_left) = (self.slots.len(), BACKLOG_ROWS);
@@ -123,7 +123,8 @@ impl Sheet {
 
     pub fn take_splices(&mut self) -> Vec<Splice> {
         let mut backlog_rows = 0;
-        let is_catching_up = self.dirty.is_empty();
+        // News goes first, but never onto an empty screen: what stands above it comes along.
+        let is_catching_up = self.dirty.is_empty() || self.buffer_rows == 0;
         while is_catching_up && self.has_backlog() && backlog_rows < BATCH_ROWS / 2 {
             self.backlog -= 1;
             self.slots[self.backlog].render();
@@ -211,6 +212,16 @@ mod tests {
         let splices = sheet.take_splices();
         assert!(splices.iter().map(|splice| splice.rows.len()).sum::<usize>() <= BATCH_ROWS);
         splices.into_iter().for_each(|Splice { first, last, rows }| drop(buffer.splice(first..last, rows)));
+    }
+
+    #[test]
+    fn the_first_batch_has_the_end_of_the_history_above_any_news() {
+        let (mut sheet, mut buffer) = (Sheet::default(), Vec::new());
+        (0..1000).for_each(|number| sheet.push(Item::of_markdown(format!("old {number}"))));
+        sheet.defer_all();
+        sheet.push(Item::of_markdown("news"));
+        draw_once(&mut sheet, &mut buffer);
+        assert_eq!(buffer[buffer.len() - 2..].iter().map(Row::text).collect::<Vec<_>>(), ["old 999", "news"]);
     }
 
     proptest! {
