@@ -21,8 +21,8 @@ use crate::view::{Pace, View};
 
 /// The shortest time between two batches of a streaming reply.
 const FRAME: Duration = Duration::from_millis(40);
-/// Neovim signals the host right after it has sent the draft.
-const LAST_WORDS: Duration = Duration::from_millis(50);
+/// Neovim's signal can overtake the draft that it sends as it quits. The end of its input cuts this wait short.
+const LAST_WORDS: Duration = Duration::from_millis(800);
 /// For a running turn to stop its command and finish the log.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
