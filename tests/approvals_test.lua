@@ -76,10 +76,10 @@ test("a card leaves the keys to an idle chat in Normal mode, and a sentence conf
   world:type("ayes<Esc>")
   equal(world:draft(), "yes")
   world:answer("a")
-  for key in ("hhlle ype"):gmatch(".") do
-    vim.wait(world.READING_MS / 4)
-    world:type(key)
-  end
+  world:see("Always allow?")
+  vim.wait(world.READING_MS)
+  world:type("hhlle ype")
+  equal({ world:eval("&filetype"), world:card().tool }, { "hypex-dialog", "run_command" })
   equal({ world:read("marker"), world:stored("grants.json") }, { nil, {} })
 end)
 
