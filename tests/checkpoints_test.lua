@@ -264,6 +264,14 @@ test("undo of a folder's move brings its repository and its ignored folders alon
   world:shell("test -d lib/.git && test ! -e apps")
 end)
 
+test("the question at a conflict counts what is only moved back", function(world)
+  world:open({ files = { [".gitignore"] = "modules/\n", a = "old\n", ["api/modules/m"] = "m\n" }, options = AUTO })
+  world:run(run("mv api apps; echo new >a"))
+  world:write({ a = "mine\n" })
+  world:type(UNDO)
+  world:see("1 other file can be restored safely")
+end)
+
 test("a home folder as workspace falls back to the files in use, with a notice", function(world)
   world.workspace = world.home
   world:open({ files = { seen = "old\n", other = "old\n" }, options = AUTO })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hypex_checkpoint::{ChangedFile, Effect, FileDiff, OnConflict, Plan, Request, Verdict};
+use hypex_checkpoint::{ChangedFile, Effect, FileDiff, OnConflict, Plan, PlannedFile, Request, Verdict};
 use hypex_workspace::diff::Patch;
 
 use super::carry_out::{EditorState, Intent};
@@ -83,7 +83,7 @@ impl Restorer {
         let (mut in_question, others): (Vec<_>, Vec<_>) = files.partition(|file| is_in_question(&file.verdict));
         let has_conflicts = in_question.iter().any(|file| file.verdict == Verdict::Conflict);
         let has_doubts = careful.files.iter().any(|file| matches!(file.verdict, Verdict::Doubtful(_)));
-        let clear = others.iter().filter(|file| matches!(file.verdict, Verdict::Restored | Verdict::Merged)).count();
+        let clear = others.iter().filter(|file| comes_back_safely(file)).count();
         let more_in_question = in_question.drain(in_question.len().min(MAX_PREVIEWED_FILES)..).count();
 
         let shown: Vec<_> = in_question.iter().map(|file| (file.path.clone(), file.verdict.clone())).collect();
@@ -115,6 +115,15 @@ impl Restorer {
 
 fn is_in_question(verdict: &Verdict) -> bool {
     matches!(verdict, Verdict::Conflict | Verdict::Doubtful(_))
+}
+
+fn comes_back_safely(file: &PlannedFile) -> bool {
+    match file.verdict {
+        Verdict::Restored | Verdict::Merged => true,
+        // A move has two ends.
+        Verdict::Moved { .. } => file.existence().1,
+        _ => false,
+    }
 }
 
 /// Fails with what to tell the user where there is nothing to do.
