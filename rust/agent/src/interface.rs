@@ -94,7 +94,7 @@ pub enum Answer {
 #[derive(Debug)]
 pub enum Event {
     /// The chat of a session that became the current one, or after a rewind. A long one may first come in part.
-    History(Vec<Record>),
+    History(Arc<Vec<Record>>),
     Recorded(Record),
     /// Says something that is no part of the session.
     Problem(String),

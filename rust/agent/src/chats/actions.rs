@@ -111,7 +111,7 @@ impl Chats {
                 }
                 Lookup::Transcripts => Found::Sessions { entries: transfer::claude::list(&workspace), total: None },
                 Lookup::TranscriptPreview { id } => transfer::read(id.as_ref())
-                    .map_or_else(no_preview, |imported| search::excerpt(State::of(imported.records).history, None)),
+                    .map_or_else(no_preview, |imported| search::excerpt(&State::of(imported.records).history, None)),
             };
             if let Found::Sessions { entries, .. } = &mut found {
                 entries

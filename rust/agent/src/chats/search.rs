@@ -76,14 +76,14 @@ pub fn preview(path: &Path, query: &str) -> Result<Found, OpenError> {
         history.iter().enumerate().find_map(|(index, record)| Some((index, pattern.find(spoken(record)?)?.range())))
     };
     let found = patterns.into_iter().find_map(found_by);
-    Ok(excerpt(history, found))
+    Ok(excerpt(&history, found))
 }
 
 /// A few records, each of bounded size: from the one in which something was found, else the last.
-pub fn excerpt(mut history: Vec<Record>, found: Option<(usize, Range<usize>)>) -> Found {
+pub fn excerpt(history: &[Record], found: Option<(usize, Range<usize>)>) -> Found {
     let matched = found.as_ref().and_then(|(index, bytes)| Some(spoken(&history[*index])?[bytes.clone()].to_owned()));
     let start = found.as_ref().map_or(history.len().saturating_sub(PREVIEW_RECORDS), |(index, _)| *index);
-    let mut records: Vec<_> = history.drain(start..).take(PREVIEW_RECORDS).collect();
+    let mut records: Vec<_> = history[start..].iter().take(PREVIEW_RECORDS).cloned().collect();
     for (position, record) in records.iter_mut().enumerate() {
         let (Record::User { text, .. } | Record::Text { text }) = record else { continue };
         *text = match found.as_ref().filter(|(_, bytes)| position == 0 && bytes.end > PREVIEW_TEXT_BYTES) {

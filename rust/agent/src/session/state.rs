@@ -1,5 +1,7 @@
 //! What a session's records add up to. Live state and replay both go through `apply`.
 
+use std::sync::Arc;
+
 use hypex_provider::{Effort, Usage};
 
 use super::conversation::Conversation;
@@ -13,8 +15,8 @@ use crate::prompt::pins::Pin;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct State {
-    /// The records of the chat as it stands, after any rewinds.
-    pub history: Vec<Record>,
+    /// The records of the chat as it stands, after any rewinds. A front end borrows them to draw it.
+    pub history: Arc<Vec<Record>>,
     pub conversation: Conversation,
     pub timeline: Timeline,
     /// Overrides the option.
@@ -89,10 +91,10 @@ impl State {
                 self.pins.push(pin.clone());
             }
             Record::Rewind { records } => {
-                let dropped = self.history.split_off(self.history.len().saturating_sub(*records));
+                let history = Arc::make_mut(&mut self.history);
+                let dropped = history.split_off(history.len().saturating_sub(*records));
                 // What happened to the files stays true, and the model has yet to hear of it.
-                self.history
-                    .extend(dropped.into_iter().filter(|record| matches!(record, Record::FilesRestored { .. })));
+                history.extend(dropped.into_iter().filter(|record| matches!(record, Record::FilesRestored { .. })));
                 self.conversation = Conversation::default();
                 self.history.iter().for_each(|record| self.conversation.apply(record));
                 // The model's title was about the first message.
@@ -101,8 +103,9 @@ impl State {
             _ => {
                 self.is_archived &= !matches!(record, Record::User { .. });
                 self.conversation.apply(record);
-                if !self.history.last_mut().is_some_and(|last| last.absorb(record)) {
-                    self.history.push(record.clone());
+                let history = Arc::make_mut(&mut self.history);
+                if !history.last_mut().is_some_and(|last| last.absorb(record)) {
+                    history.push(record.clone());
                 }
             }
         }

@@ -91,9 +91,9 @@ pub fn read(path: &Path) -> Result<Imported, String> {
         _ => {}
     }
     let bytes = std::fs::read(path).map_err(|error| cannot(&error))?;
-    let bytes = text::without_bom(&bytes);
-    let imported = match markdown::is_export(bytes) {
-        true => markdown::parse(&text::normalised(bytes)).map_err(|cause| cannot(&cause))?,
+    let (body, is_binary) = (text::without_bom(&bytes), text::is_binary(&bytes));
+    let imported = match markdown::is_export(body) {
+        true => markdown::parse(&text::normalised(body)).map_err(|cause| cannot(&cause))?,
         false => claude::parse(bytes),
     };
     let is_message = |record: &Record| {
@@ -104,7 +104,7 @@ pub fn read(path: &Path) -> Result<Imported, String> {
     };
     match imported.records.iter().any(is_message) {
         true => Ok(imported),
-        false if text::is_binary(bytes) => Err(cannot(&"it is binary or UTF-16, and has to be UTF-8")),
+        false if is_binary => Err(cannot(&"it is binary or UTF-16, and has to be UTF-8")),
         false => Err(cannot(&"it holds no messages of a :HypexExport or of a Claude Code .jsonl transcript")),
     }
 }

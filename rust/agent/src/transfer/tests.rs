@@ -106,7 +106,7 @@ fn result(id: &str, parent: &str, call: &str) -> Value {
 }
 
 fn parse(lines: &[Value]) -> Imported {
-    claude::parse(lines.iter().map(|line| format!("{line}\r\n")).collect::<String>().as_bytes())
+    claude::parse(lines.iter().map(|line| format!("{line}\r\n")).collect::<String>().into())
 }
 
 fn story(imported: &Imported) -> Vec<String> {
@@ -209,7 +209,7 @@ fn text_cut_inside_a_character_keeps_its_record() {
         line("2", "1", b"b\xf0\x9f"),
         b"{\"type\":\"us".to_vec(),
     ];
-    let imported = claude::parse(&lines.join(&b'\n'));
+    let imported = claude::parse(lines.join(&b'\n'));
     assert_eq!(story(&imported), ["you: a\u{fffd} \\ud83d 😀 \u{fffd}", "you: b\u{fffd}"]);
     assert_eq!(
         imported.remarks,

@@ -6,6 +6,7 @@ mod line;
 mod projects;
 
 use bstr::ByteSlice;
+use hypex_workspace::text;
 use line::{Line, Reading};
 pub use projects::list;
 
@@ -14,8 +15,11 @@ use crate::Record;
 use crate::session::record::Title;
 
 /// Gives no records for a file of another kind.
-pub fn parse(bytes: &[u8]) -> Imported {
-    let readings: Vec<_> = bytes.lines().filter(|line| !line.trim().is_empty()).map(Line::read).collect();
+pub fn parse(bytes: Vec<u8>) -> Imported {
+    let lines = text::without_bom(&bytes).lines().filter(|line| !line.trim().is_empty());
+    let readings: Vec<_> = lines.map(Line::read).collect();
+    // A transcript can have hundreds of megabytes, and its records are about to take as much again.
+    drop(bytes);
     let mut imported = Imported::default();
     let count = |is_one: fn(&Reading) -> bool| readings.iter().filter(|reading| is_one(reading)).count();
     imported.remark(count(Option::is_none), ["line", "lines"], "Skipped {} that could not be read.");
@@ -45,6 +49,6 @@ fn title_of(unlinked: &[Line], branch: &[&Line]) -> Option<Title> {
     let text = (users.clone().or_else(|| latest(&|line| line.ai_title.clone())))
         .or_else(|| latest(&|line| line.summary.clone().filter(|_| ids.contains(&line.leaf_uuid))))
         .or_else(|| branch.iter().find_map(|line| line.prompt()).map(|prompt| crate::session::first_words(&prompt)))?;
-    let text = hypex_workspace::text::shorten(&hypex_workspace::text::on_one_line(&text), 150);
+    let text = text::shorten(&text::on_one_line(&text), 150);
     Some(Title { text, is_users: users.is_some() })
 }
