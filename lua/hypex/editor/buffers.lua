@@ -147,6 +147,7 @@ function M.text(request)
     return { slices_read = request.slices_read + 1 }
   end
   local text = { id = id, lines = lines, diverged = false, is_utf8 = is_plain(id) }
+  text.has_language_server = package.loaded["vim.lsp"] ~= nil and #vim.lsp.get_clients({ bufnr = id }) > 0
   if vim.bo[id].modified then
     text.unsaved, text.diverged = encode(id, lines), has_diverged(id)
     if not text.unsaved then
@@ -173,7 +174,12 @@ local function apply_patch(buffer, patch, stays_unsaved)
   -- Set first, so that undo does not lead to a text that passes for saved.
   options.modified = options.modified or stays_unsaved
   for _, hunk in ipairs(patch.hunks) do
-    vim.api.nvim_buf_set_lines(buffer, hunk.first, hunk.last, true, hunk.lines)
+    if #hunk.lines == 1 and hunk.last == hunk.first + 1 then
+      -- Changed rather than replaced, the line keeps its signs.
+      vim.api.nvim_buf_set_text(buffer, hunk.first, 0, hunk.first, -1, hunk.lines)
+    else
+      vim.api.nvim_buf_set_lines(buffer, hunk.first, hunk.last, true, hunk.lines)
+    end
   end
   options.fileformat, options.bomb, options.endofline =
     patch.fileformat or options.fileformat, patch.bomb, patch.endofline

@@ -134,6 +134,7 @@ pub struct BufferText {
     /// The file changed on disk under those changes.
     pub diverged: bool,
     pub is_utf8: bool,
+    pub has_language_server: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -16,8 +16,11 @@ use serde_json::{Value, json};
 
 use crate::rpc::Connection;
 
-/// Beyond this, Neovim takes one large change faster than many small ones.
-const MAX_HUNKS: usize = 500;
+/// More become one large change, which is faster but takes the marks and signs between them along.
+const MAX_HUNKS: usize = 20_000;
+/// For a language server, Neovim copies all of the buffer's lines at each hunk.
+const MAX_COPIED_LINES: usize = 10_000_000;
+const HUNKS_ALWAYS_APART: usize = 500;
 const LANGUAGE_SERVER_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct NeovimEditor(pub Connection);
@@ -60,7 +63,7 @@ impl Editor for NeovimEditor {
         let file = file.map(
             |file| json!({ "staged": file.staged.to_str(), "target": file.target.to_str(), "in_place": file.in_place }),
         );
-        let patch = patch(&old.lines, bytes);
+        let patch = patch(old, bytes);
         let update = json!({ "id": old.id, "version": old.version, "file": file, "patch": patch, "stays_unsaved": stays_unsaved });
         self.0.call("update_buffer", update).await
     }
@@ -118,7 +121,7 @@ impl Editor for NeovimEditor {
 }
 
 /// The changes that make a buffer show `bytes` as Neovim would load them. `None` where it has to decode them itself.
-fn patch(old_lines: &[u8], bytes: &[u8]) -> Option<Value> {
+fn patch(old: &BufferText, bytes: &[u8]) -> Option<Value> {
     let body = text::without_bom(bytes);
     if text::is_binary(body) || !body.is_utf8() {
         return None;
@@ -126,12 +129,13 @@ fn patch(old_lines: &[u8], bytes: &[u8]) -> Option<Value> {
     let newlines = body.find_iter("\n").count();
     let crlf = newlines > 0 && body.find_iter("\r\n").count() == newlines;
     let ending = if crlf { "\r\n" } else { "\n" };
-    let before: Vec<_> = old_lines.split_str("\n").collect();
+    let before: Vec<_> = old.lines.split_str("\n").collect();
     let after: Vec<_> = body.strip_suffix(ending.as_bytes()).unwrap_or(body).split_str(ending).collect();
 
     let mut hunks = diff::hunks(&before, &after);
+    let affordable = if old.has_language_server { MAX_COPIED_LINES / before.len() } else { MAX_HUNKS };
     if let [first, .., last] = &hunks[..]
-        && hunks.len() > MAX_HUNKS
+        && hunks.len() > affordable.max(HUNKS_ALWAYS_APART)
     {
         hunks =
             vec![diff::Hunk { before: first.before.start..last.before.end, after: first.after.start..last.after.end }];
