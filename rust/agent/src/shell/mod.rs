@@ -14,7 +14,7 @@ use capture::{Capture, Source};
 use group::Group;
 pub use helper::{Helper, HelperLog};
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -22,6 +22,8 @@ use tokio_util::sync::CancellationToken;
 /// How long output is still read after the shell has gone. A background child can hold the pipes for ever.
 const DRAIN: Duration = Duration::from_millis(100);
 const DISPLAY_INTERVAL: Duration = Duration::from_millis(100);
+/// A command that began before its watchdog would outlive a host that is killed between the two.
+const START_WHEN_WATCHED: &str = r#"read _ && exec "$0" -c -- "$1" </dev/null"#;
 /// Nothing may wait for a person.
 const NON_INTERACTIVE: &[(&str, &str)] = &[
     ("EDITOR", "false"),
@@ -59,6 +61,8 @@ pub async fn run(job: Job<'_>, stop: &CancellationToken, show_tail: impl Fn(Stri
         other => other,
     }?;
     let group = Group::watch(child.id())?;
+    // A shell that has died already tells why by its exit.
+    let _ = child.stdin().take().expect("it is piped").write_all(b"\n").await;
     let (sender, mut chunks) = mpsc::channel(4);
     tokio::spawn(forward(child.stdout().take(), Source::Stdout, sender.clone()));
     tokio::spawn(forward(child.stderr().take(), Source::Stderr, sender));
@@ -103,8 +107,9 @@ pub async fn run(job: Job<'_>, stop: &CancellationToken, show_tail: impl Fn(Stri
 
 fn spawn(shell: &str, job: &Job<'_>) -> io::Result<Box<dyn ChildWrapper>> {
     let mut command = CommandWrap::with_new(shell, |command| {
-        command.args(["-c", "--", job.command]).current_dir(job.folder).envs(NON_INTERACTIVE.iter().copied());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.args(["-c", START_WHEN_WATCHED, shell, job.command]);
+        command.current_dir(job.folder).envs(NON_INTERACTIVE.iter().copied());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // $NVIM is the address of the user's editor.
         for name in job.hidden_variables.iter().chain(&["NVIM"]) {
             command.env_remove(name);
