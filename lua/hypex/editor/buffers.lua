@@ -1,4 +1,6 @@
 --- Answers the host's questions about file buffers, and applies its changes to them.
+local language = require("hypex.editor.language")
+
 local M = {}
 
 local BOM = "\239\187\191"
@@ -147,7 +149,7 @@ function M.text(request)
     return { slices_read = request.slices_read + 1 }
   end
   local text = { id = id, lines = lines, diverged = false, is_utf8 = is_plain(id) }
-  text.has_language_server = package.loaded["vim.lsp"] ~= nil and #vim.lsp.get_clients({ bufnr = id }) > 0
+  text.has_language_server = #language.clients({ bufnr = id }) > 0
   if vim.bo[id].modified then
     text.unsaved, text.diverged = encode(id, lines), has_diverged(id)
     if not text.unsaved then

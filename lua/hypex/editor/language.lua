@@ -92,11 +92,17 @@ function M.ask_all(clients, asking, answer)
   vim.defer_fn(finish, #clients > 0 and asking.patience_ms or 0)
 end
 
+---@param filter vim.lsp.get_clients.Filter
+---@return vim.lsp.Client[]
+function M.clients(filter)
+  -- Without the module there is no client, and loading it takes milliseconds.
+  return package.loaded["vim.lsp"] and vim.lsp.get_clients(filter) or {}
+end
+
 ---@param query string
 ---@param answer fun(symbols: table[])
 function M.symbols(query, answer)
-  -- Without the module there is no client, and loading it takes milliseconds.
-  local clients = package.loaded["vim.lsp"] and vim.lsp.get_clients({ method = "workspace/symbol" }) or {}
+  local clients = M.clients({ method = "workspace/symbol" })
   local function parameters()
     return { query = query }
   end
