@@ -151,3 +151,26 @@ fn patch(old: &BufferText, bytes: &[u8]) -> Option<Value> {
         "endofline": body.is_empty() || body.ends_with(b"\n"),
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hunks_sent(lines: usize, places: usize, has_language_server: bool) -> usize {
+        let text = |word: &str| {
+            let line = |row| format!("{} {row}", if row % 2 == 0 && row / 2 < places { word } else { "same" });
+            (0..lines).map(line).collect::<Vec<_>>().join("\n")
+        };
+        let lines = text("old").into();
+        let old =
+            BufferText { id: 1, version: 1, lines, unsaved: None, diverged: false, is_utf8: true, has_language_server };
+        patch(&old, text("new").as_bytes()).unwrap()["hunks"].as_array().unwrap().len()
+    }
+
+    #[test]
+    fn changes_stay_apart_up_to_a_limit_that_a_language_server_lowers() {
+        for (lines, has_server, limit) in [(50_000, false, 20_000), (10_000, true, 1_000), (50_000, true, 500)] {
+            assert_eq!([limit, limit + 1].map(|places| hunks_sent(lines, places, has_server)), [limit, 1]);
+        }
+    }
+}
